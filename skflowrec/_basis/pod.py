@@ -1,0 +1,233 @@
+"""Proper orthogonal decomposition: coordinates in which distance is distance between fields."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._layout.blocks import Cells, Sums
+from .._layout.fields import Fields
+from .._support.cache import memoize
+from .._support.resources import require_memory
+from .gaps import complete
+from .products import gram
+from .spectrum import deflate, eigenpairs, signs
+from .survey import Survey, balanced, centre, group_scales, survey
+
+# Up to this many multiplications, a float64 Gram matrix takes a few hundredths of a second.
+DOUBLE_BUDGET = 4e9
+EXACT_LIMIT = 4000
+RANDOMIZED_RANK = 1000
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The small part of a basis, which is cached.
+
+    `coordinates` (n, r) has orthogonal columns whose squared norms are `energy`, and
+    `unresolved` (n,) is what they leave out of each snapshot. The modes are
+    ``duals.T @ centred snapshots``; exact duals are ``coordinates / energy``, and not stored.
+    """
+
+    coordinates: NDArray
+    energy: NDArray
+    unresolved: NDArray
+    duals: NDArray | None = None
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Complete snapshots, and their modes, which are orthonormal under `weights`.
+
+    `rows` tells which of the user's snapshots are in it, and `precision` is the type in
+    which the large products are formed.
+    """
+
+    fields: Fields
+    rows: NDArray
+    mean: NDArray
+    variance: NDArray
+    weights: NDArray | None
+    precision: str
+    small: Decomposition
+
+    @cached_property
+    def total_weight(self) -> float:
+        """Sum the weights of the valid cells."""
+        sea = ~np.isnan(self.mean)
+        return float(sea.sum() if self.weights is None else self.weights[sea].sum())
+
+    def is_too_coarse_for(self, error: float) -> bool:
+        """Tell whether a float32 Gram matrix left out enough to matter beside an NFE."""
+        floor = np.finfo(np.float32).eps + self.small.unresolved.sum() / (self.small.energy.sum() or 1)
+        return self.precision == "float32" and error < 0.03 and floor > 0.02 * error**2
+
+    @property
+    def _duals(self) -> tuple[NDArray, NDArray]:
+        small = self.small
+        if small.duals is None:
+            return small.coordinates, 1 / small.energy
+        return small.duals, np.ones(len(small.energy))
+
+    def combination(self, directions: NDArray | None) -> NDArray:
+        """Give the weights (k, n) on snapshots that make `directions` (k, r); None is the modes."""
+        duals, scale = self._duals
+        return (duals * scale).T if directions is None else (directions * scale) @ duals.T
+
+    def project(self, columns: NDArray) -> NDArray:
+        """Give the modes' values (r, c) at some cells, from their centred snapshots (n, c)."""
+        duals, scale = self._duals
+        return scale[:, None] * (duals.T @ columns)
+
+    def combine(self, weights: NDArray, finish: Callable[[NDArray], NDArray] | None = None) -> Any:
+        """Give weighted sums (k, m) of the centred snapshots, NaN on land, in one pass.
+
+        `finish` may shrink each block of the result before it is stored.
+        """
+        mean, precision, dtype = self.mean, self.precision, self.fields.layout.dtype
+        # Weights that sum to zero also cancel what rounding the mean leaves behind.
+        weights = (weights - weights.mean(axis=1, keepdims=True)).astype(precision, order="C")
+
+        def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
+            sums = weights @ centre(block, mean[cells], precision)
+            return (), (finish(sums) if finish else sums).astype(dtype, copy=False)
+
+        return self.fields.scan(visit)[1]
+
+    def expand(self, directions: NDArray | None = None) -> NDArray:
+        """Give the fields (k, m) of `directions` (k, r), without the mean; None is the modes."""
+        weights = self.combination(directions)
+        require_room(self.fields, len(weights))
+        return self.combine(weights)
+
+
+def require_room(fields: Fields, n_components: int) -> None:
+    """Refuse a model whose components and per-cell statistics would not fit in memory."""
+    m = fields.layout.n_cells
+    require_memory(
+        m * (n_components * np.dtype(fields.layout.dtype).itemsize + 48.0),
+        f"A model of {n_components} components on {m:,} cells",
+        "Use a coarser grid or a smaller region, or fewer components (n_components of GappyPOD).",
+    )
+
+
+def _from_gram(gram_matrix: NDArray, precision: str) -> Decomposition:
+    # Centring again removes what rounding the mean to the working precision left of it.
+    deflated = deflate(gram_matrix)
+    energy, left = eigenpairs(deflated if gram_matrix.any() else gram_matrix, precision)
+    coordinates = left * (signs(left) * np.sqrt(energy))
+    norms = deflated.diagonal() - deflated.mean()
+    return Decomposition(coordinates, energy, _left_out(norms, coordinates))
+
+
+def _left_out(squared_norms: NDArray, coordinates: NDArray) -> NDArray:
+    return np.maximum(squared_norms - np.einsum("ij,ij->i", coordinates, coordinates), 0)
+
+
+def _from_covariance(
+    fields: Fields, mean: NDArray, weights: NDArray | None, precision: str, device: str
+) -> Decomposition:
+    """Decompose a long record of a small grid through its (m, m) covariance."""
+    matrix = fields.load("The coordinates of so long a record", copies=8)
+    sea = ~np.isnan(mean)
+    centred = centre(matrix if sea.all() else matrix.compress(sea, axis=1), mean[sea], precision)
+    if weights is not None:
+        centred *= np.sqrt(weights[sea]).astype(precision)
+    centred -= centred.mean(axis=0, dtype=float).astype(precision)
+    energy, axes = eigenpairs(gram(centred.T, device).astype(float), precision)
+    coordinates = centred @ axes.astype(precision)
+    coordinates = np.multiply(coordinates, signs(coordinates), dtype=float)
+    norms = np.einsum("ij,ij->i", centred, centred)
+    return Decomposition(coordinates, energy, _left_out(norms, coordinates))
+
+
+def _sketch(probes: NDArray, block: NDArray) -> NDArray:
+    """Multiply `probes` by the block's Gram matrix, and append that matrix's diagonal."""
+    return np.column_stack([block @ (block.T @ probes), np.einsum("ij,ij->i", block, block)])
+
+
+def _from_sketch(probes: NDArray, sketch: NDArray, precision: str) -> Decomposition:
+    """Project the snapshots on the span of the `probes`' combinations of them."""
+    image, norms = sketch[:, :-1] - sketch[:, :-1].mean(axis=0), sketch[:, -1]
+    energy, rotation = eigenpairs(probes.T @ image, precision)
+    rotation = rotation / np.sqrt(energy)
+    coordinates = image @ rotation
+    energy, axes = eigenpairs(coordinates.T @ coordinates)
+    coordinates = coordinates @ axes
+    flip = signs(coordinates)
+    duals = probes @ (rotation @ axes * flip)
+    return Decomposition(coordinates * flip, energy, _left_out(norms, coordinates), duals)
+
+
+@memoize
+def _decompose(
+    fields: Fields, weights: NDArray | None, groups: NDArray | None, precision: str, device: str
+) -> tuple[Survey, Decomposition | None]:
+    """Survey the fields and, if they have no gaps, decompose them from their smaller side."""
+    n, m = len(fields), fields.layout.n_cells
+
+    def run(product: Callable | None) -> tuple[Survey, Any]:
+        found, sums = survey(fields, weights, groups, precision, product)
+        scales = [1.0] if groups is None else group_scales(found.variance, weights, groups)
+        return found, sum(map(np.multiply, scales, sums))
+
+    if min(n, m) > EXACT_LIMIT:
+        require_memory(48.0 * n * RANDOMIZED_RANK, "The coordinates", "Use fewer snapshots.")
+        probes = np.random.default_rng(0).standard_normal((n, RANDOMIZED_RANK), dtype=precision)
+        found, sketch = run(partial(_sketch, probes))
+        if found.gaps.any():
+            return found, None
+        probes = np.linalg.qr(sketch[:, :-1])[0].astype(precision)
+        return found, _from_sketch(probes, run(partial(_sketch, probes))[1], precision)
+    found, gram_matrix = run(partial(gram, device=device) if n <= m else None)
+    if found.gaps.any():
+        return found, None
+    if n <= m:
+        return found, _from_gram(gram_matrix, precision)
+    weights = balanced(found, weights, groups)
+    return found, _from_covariance(fields, found.mean, weights, precision, device)
+
+
+def default_precision(fields: Fields) -> str:
+    """Give float32 for large float32 fields, and float64 for all others."""
+    small, large = sorted([len(fields), fields.layout.n_cells])
+    return fields.layout.dtype if small * small * large > DOUBLE_BUDGET else "float64"
+
+
+def decompose(
+    fields: Fields, cell_weights: Any = None, precision: str | None = None, device: str = "cpu"
+) -> Basis:
+    """Find the basis of the fields, filling gaps and leaving out empty snapshots.
+
+    Exact, at O(min(n, m)^2 max(n, m)), unless both n and m exceed `EXACT_LIMIT`: then a
+    seeded randomized method keeps `RANDOMIZED_RANK` approximate modes.
+    """
+    require_room(fields, 1)
+    weights, groups = fields.layout.weights(cell_weights), fields.layout.unit_groups()
+    precision = precision or default_precision(fields)
+    rows = np.arange(len(fields))
+    while True:
+        if len(rows) < 2:
+            raise ValueError(f"Found {len(rows)} sample(s): at least 2 snapshots are needed.")
+        found, small = _decompose(fields, weights, groups, precision, device)
+        effective = balanced(found, weights, groups)
+        empty = found.gaps == np.count_nonzero(~np.isnan(found.mean))
+        if empty.any():
+            names = fields.samples.get("", [rows])[0][empty]
+            warnings.warn(f"Left out the snapshots {names}: they are all NaN.", stacklevel=4)
+            rows = rows[~empty]
+            fields = replace(fields, rows=rows)
+        elif small is None:
+            filled, _ = complete(fields, found.mean, found.variance, effective, None)
+            fields = fields.with_matrix(filled)
+        elif precision == "float32" and not 1e-20 < np.nanmax(found.variance) < 1e20:
+            precision = "float64"  # The squares leave the range of float32.
+        else:
+            basis = Basis(fields, rows, found.mean, found.variance, effective, precision, small)
+            if not basis.total_weight:
+                raise ValueError("cell_weights are zero on every cell that has values.")
+            return basis

@@ -1,0 +1,120 @@
+"""One pass over snapshots in blocks of columns, in memory or through dask."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import reduce
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._support.resources import require_memory
+from .values import is_lazy
+
+BLOCK_BYTES = 2**24
+DASK_COLUMN_BYTES = 2**28
+
+Cells = slice | NDArray
+Sums = tuple[Any, ...]
+# From a block and its cells: terms to be summed over the blocks, and rows of per-cell values.
+Visitor = Callable[[NDArray, Cells], tuple[Sums, NDArray | None]]
+
+
+def add(first: Sums, second: Sums) -> Sums:
+    """Add the terms of two blocks; the empty tuple is zero."""
+    return tuple(map(np.add, first, second)) if first and second else first or second
+
+
+def column_slices(n_rows: int, n_columns: int, itemsize: int) -> Iterator[slice]:
+    """Cut columns into blocks that stay in cache, yet are wide enough for BLAS."""
+    width = max(min(BLOCK_BYTES // (itemsize * n_rows), n_columns // 8), 512)
+    for start in range(0, n_columns, width):
+        yield slice(start, min(start + width, n_columns))
+
+
+def scan_array(array: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
+    """Visit the blocks of an array in memory or on disk, whose first cell is `offset`."""
+    matrix = array.reshape(len(array), -1)
+    for columns in column_slices(*matrix.shape, matrix.itemsize):
+        cells = slice(offset + columns.start, offset + columns.stop)
+        yield cells, *visit(matrix[:, columns], cells)
+
+
+def _scan_chunk(chunk: NDArray, cells: NDArray, visit: Visitor) -> tuple[Sums, NDArray | None]:
+    sums: Sums = ()
+    pieces = []
+    for _, terms, values in scan_array(chunk, 0, lambda block, at: visit(block, cells[at])):
+        sums = add(sums, terms)
+        pieces.append(values)
+    return sums, None if pieces[0] is None else np.hstack(pieces)
+
+
+def scan_lazy(array: Any, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
+    """Visit a dask array with the active scheduler, one task for each column of chunks."""
+    from dask import compute, delayed
+    from dask.array.core import slices_from_chunks
+
+    array = array.rechunk({0: -1})
+    index = offset + np.arange(prod(array.shape[1:])).reshape(1, *array.shape[1:])
+    cells = [index[where].ravel() for where in slices_from_chunks(array.chunks)]
+    shared = delayed(visit)
+    visits = [
+        delayed(_scan_chunk, nout=2)(chunk, at, shared)
+        for chunk, at in zip(array.to_delayed().ravel(), cells, strict=True)
+    ]
+    # Summing in a tree lets the scheduler drop each chunk's terms early.
+    sums = [result[0] for result in visits]
+    while len(sums) > 1:
+        sums = [delayed(reduce)(add, sums[i : i + 4]) for i in range(0, len(sums), 4)]
+    total, pieces = compute(sums[0], [result[1] for result in visits])
+    while pieces:
+        yield cells.pop(), total, pieces.pop()
+        total = ()
+
+
+def map_rows(function: Callable[[NDArray], NDArray], rows: Any, width: int, dtype: str) -> Any:
+    """Apply a function that gives `width` values a row, lazily if the rows are lazy."""
+    row_bytes = width * np.dtype(dtype).itemsize
+    if not is_lazy(rows):
+        remedy = "Pass fewer rows, a region, or dask-backed readings for a lazy result."
+        require_memory(len(rows) * row_bytes, f"{len(rows):,} fields", remedy)
+        return function(rows)
+    rows = rows.rechunk((min(rows.chunksize[0], 1 + DASK_COLUMN_BYTES // 2 // row_bytes), -1))
+    return rows.map_blocks(function, chunks=(rows.chunks[0], width), meta=np.empty((0, 0), dtype))
+
+
+def has_wide_chunks(array: Any) -> bool:
+    """Tell whether joining a dask array's chunks along time would exhaust memory."""
+    column = len(array) * prod(array.chunksize[1:]) * array.dtype.itemsize
+    return array.numblocks[0] > 1 and column > DASK_COLUMN_BYTES
+
+
+class _FileArray:
+    """An array in a file that is mapped for one access at a time, by any local process."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self.path, self.shape, self.dtype, self.ndim = path, shape, dtype, len(shape)
+        np.memmap(path, dtype, "w+", shape=shape)
+
+    def __getitem__(self, key: Any) -> NDArray:
+        return np.array(np.memmap(self.path, self.dtype, "r", shape=self.shape)[key])
+
+    def __setitem__(self, key: Any, values: NDArray) -> None:
+        np.memmap(self.path, self.dtype, "r+", shape=self.shape)[key] = values
+
+
+def spill(array: Any) -> tuple[Any, tempfile.TemporaryDirectory]:
+    """Copy a dask array to a temporary file, and chunk it along the grid alone.
+
+    A Gram matrix needs every snapshot of a cell at once. The file lasts as long as the
+    folder that is returned with the array.
+    """
+    import dask.array as da
+
+    folder = tempfile.TemporaryDirectory(prefix="skflowrec-")
+    target = _FileArray(Path(folder.name, "fields"), array.shape, array.dtype)
+    da.store(da.ma.filled(array, np.nan), target, lock=False)
+    chunks = (-1, *["auto"] * (array.ndim - 1))
+    return da.from_array(target, chunks, name=False, meta=np.ndarray), folder
