@@ -1,0 +1,137 @@
+"""Networks trained without the held-out rows, and the finish of the best on all rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..folds import evenly
+from .forward import Layers, draw_layers, mean_features
+from .inputs import spacing
+from .readout import Readout, ReadoutPath, offset_of
+from .settings import MAX_MODES, Settings, resolve
+from .training import Checkpoint, train
+
+# L-BFGS steps and verdicts see this many rows at most, so their cost is bounded.
+MAX_ROWS = 2000
+# A network with this share of the linear squared error leaves no noise for Adam to resist.
+CLEAN = 0.01
+# L-BFGS overfits the sooner, so a narrow win on one set of rows is not enough for it.
+HANDICAP = {"lbfgs": 0.8, "adam": 1.0}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Inputs (n, q), coordinates (n, r), the split, and the modes (r, m) of an L1 loss."""
+
+    inputs: NDArray
+    targets: NDArray
+    seen: NDArray
+    held: NDArray
+    modes: NDArray | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A network, with the residuals that it had on the held-out rows before it saw them."""
+
+    settings: Settings
+    seed: int
+    start: Checkpoint
+    trained: Checkpoint
+    losses: list[float]
+    penalty: float
+    residuals: NDArray
+
+    @property
+    def error(self) -> float:
+        """Give the sum of squared held-out residuals."""
+        return float(np.sum(self.residuals**2))
+
+
+def race(
+    problem: Problem,
+    params: Mapping[str, Any],
+    solvers: list[str],
+    linear_error: float,
+    rng: np.random.Generator,
+) -> Candidate:
+    """Train a network with each solver in turn, and give the best on the held-out rows."""
+    gap = spacing(problem.inputs[problem.seen], problem.inputs[problem.held])
+    candidates = []
+    for solver in solvers:
+        settings = resolve(params, solver, len(problem.inputs), gap)
+        candidates.append(_try(problem, settings, rng))
+        if candidates[-1].error < CLEAN * linear_error:
+            break
+    return min(candidates, key=lambda each: each.error / HANDICAP[each.settings.solver])
+
+
+def finish(problem: Problem, winner: Candidate) -> tuple[Layers, Readout, list[float]]:
+    """Train the winner on all rows, and give its layers, readout and loss curve.
+
+    Adam starts afresh and runs to the epoch that was best, so that it keeps its schedule.
+    L-BFGS has none, and goes on from where it was.
+    """
+    rows, epochs = np.arange(len(problem.inputs)), winner.trained.epoch
+    start, earlier = winner.start, []
+    if winner.settings.solver == "lbfgs":
+        start, earlier, epochs = winner.trained, winner.losses[:epochs], ceil(epochs / 3)
+    settings = replace(winner.settings, max_epochs=epochs)
+    trained, losses = _train(problem, rows, start, settings, winner.seed)
+    readout = _readout(problem, rows, trained, settings, winner.penalty)
+    return trained.layers, readout, earlier + losses
+
+
+def _try(problem: Problem, settings: Settings, rng: np.random.Generator) -> Candidate:
+    inputs, targets = problem.inputs, problem.targets
+    seen, held = (rows[evenly(len(rows), MAX_ROWS)] for rows in (problem.seen, problem.held))
+
+    def verdict(trained: Checkpoint, rows: NDArray = seen) -> tuple[float, float]:
+        """Give the held-out error, and the penalty of a readout solved on `rows`."""
+        if settings.solved_readout:
+            path = ReadoutPath.of(trained.layers, inputs[rows], targets[rows, :MAX_MODES])
+            return path.best(trained.layers, inputs[held], targets[held, :MAX_MODES])
+        readout = _readout(problem, rows, trained, settings, 0.0)
+        misses = targets[held] - readout.predict(trained.layers, inputs[held])
+        return np.sum(misses**2 if problem.modes is None else np.abs(misses @ problem.modes)), 0.0
+
+    sizes = (inputs.shape[1], *settings.hidden_layer_sizes)
+    start = Checkpoint(draw_layers(sizes, settings.activation, settings.skip_connection, rng))
+    seed = int(rng.integers(2**63))
+    judge = (lambda trained: verdict(trained)[0]) if settings.early_stopping else None
+    trained, losses = _train(problem, problem.seen, start, settings, seed, judge)
+    penalty = verdict(trained, problem.seen)[1]
+    readout = _readout(problem, problem.seen, trained, settings, penalty)
+    residuals = targets[problem.held] - readout.predict(trained.layers, inputs[problem.held])
+    return Candidate(settings, seed, start, trained, losses, penalty, residuals)
+
+
+def _train(
+    problem: Problem,
+    rows: NDArray,
+    start: Checkpoint,
+    settings: Settings,
+    seed: int,
+    judge: Callable[[Checkpoint], float] | None = None,
+) -> tuple[Checkpoint, list[float]]:
+    if settings.solver == "lbfgs":
+        rows = rows[evenly(len(rows), MAX_ROWS)]
+    targets = problem.targets[rows, : MAX_MODES if settings.solved_readout else None]
+    return train(start, problem.inputs[rows], targets, settings, seed, problem.modes, judge)
+
+
+def _readout(
+    problem: Problem, rows: NDArray, trained: Checkpoint, settings: Settings, penalty: float
+) -> Readout:
+    inputs, targets = problem.inputs[rows], problem.targets[rows]
+    if settings.solved_readout:
+        return ReadoutPath.of(trained.layers, inputs, targets).at(penalty)
+    centre = mean_features(trained.layers, inputs)
+    # Under the squared loss the best offset is known: it makes the mean residual zero.
+    is_squared = problem.modes is None
+    offset = offset_of(targets) if is_squared else trained.offset + centre @ trained.weights
+    return Readout(centre, trained.weights, offset)
