@@ -2,17 +2,17 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._layout.blocks import Cells, Sums
 from .._layout.fields import Fields
 from .._support.cache import memoize
 from .._support.resources import require_memory
+from .basis import Basis, Decomposition, require_room
 from .gaps import complete
 from .products import gram
 from .spectrum import deflate, eigenpairs, signs
@@ -22,97 +22,6 @@ from .survey import Survey, balanced, centre, group_scales, survey
 DOUBLE_BUDGET = 4e9
 EXACT_LIMIT = 4000
 RANDOMIZED_RANK = 1000
-
-
-@dataclass(frozen=True)
-class Decomposition:
-    """The small part of a basis, which is cached.
-
-    `coordinates` (n, r) has orthogonal columns whose squared norms are `energy`, and
-    `unresolved` (n,) is what they leave out of each snapshot. The modes are
-    ``duals.T @ centred snapshots``; exact duals are ``coordinates / energy``, and not stored.
-    """
-
-    coordinates: NDArray
-    energy: NDArray
-    unresolved: NDArray
-    duals: NDArray | None = None
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Complete snapshots, and their modes, which are orthonormal under `weights`.
-
-    `rows` tells which of the user's snapshots are in it, and `precision` is the type in
-    which the large products are formed.
-    """
-
-    fields: Fields
-    rows: NDArray
-    mean: NDArray
-    variance: NDArray
-    weights: NDArray | None
-    precision: str
-    small: Decomposition
-
-    @cached_property
-    def total_weight(self) -> float:
-        """Sum the weights of the valid cells."""
-        sea = ~np.isnan(self.mean)
-        return float(sea.sum() if self.weights is None else self.weights[sea].sum())
-
-    def is_too_coarse_for(self, error: float) -> bool:
-        """Tell whether a float32 Gram matrix left out enough to matter beside an NFE."""
-        floor = np.finfo(np.float32).eps + self.small.unresolved.sum() / (self.small.energy.sum() or 1)
-        return self.precision == "float32" and error < 0.03 and floor > 0.02 * error**2
-
-    @property
-    def _duals(self) -> tuple[NDArray, NDArray]:
-        small = self.small
-        if small.duals is None:
-            return small.coordinates, 1 / small.energy
-        return small.duals, np.ones(len(small.energy))
-
-    def combination(self, directions: NDArray | None) -> NDArray:
-        """Give the weights (k, n) on snapshots that make `directions` (k, r); None is the modes."""
-        duals, scale = self._duals
-        return (duals * scale).T if directions is None else (directions * scale) @ duals.T
-
-    def project(self, columns: NDArray) -> NDArray:
-        """Give the modes' values (r, c) at some cells, from their centred snapshots (n, c)."""
-        duals, scale = self._duals
-        return scale[:, None] * (duals.T @ columns)
-
-    def combine(self, weights: NDArray, finish: Callable[[NDArray], NDArray] | None = None) -> Any:
-        """Give weighted sums (k, m) of the centred snapshots, NaN on land, in one pass.
-
-        `finish` may shrink each block of the result before it is stored.
-        """
-        mean, precision, dtype = self.mean, self.precision, self.fields.layout.dtype
-        # Weights that sum to zero also cancel what rounding the mean leaves behind.
-        weights = (weights - weights.mean(axis=1, keepdims=True)).astype(precision, order="C")
-
-        def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
-            sums = weights @ centre(block, mean[cells], precision)
-            return (), (finish(sums) if finish else sums).astype(dtype, copy=False)
-
-        return self.fields.scan(visit)[1]
-
-    def expand(self, directions: NDArray | None = None) -> NDArray:
-        """Give the fields (k, m) of `directions` (k, r), without the mean; None is the modes."""
-        weights = self.combination(directions)
-        require_room(self.fields, len(weights))
-        return self.combine(weights)
-
-
-def require_room(fields: Fields, n_components: int) -> None:
-    """Refuse a model whose components and per-cell statistics would not fit in memory."""
-    m = fields.layout.n_cells
-    require_memory(
-        m * (n_components * np.dtype(fields.layout.dtype).itemsize + 48.0),
-        f"A model of {n_components} components on {m:,} cells",
-        "Use a coarser grid or a smaller region, or fewer components (n_components of GappyPOD).",
-    )
 
 
 def _from_gram(gram_matrix: NDArray, precision: str) -> Decomposition:

@@ -51,6 +51,15 @@ class Fields:
             for part in self.parts
         ]
 
+    def check_grid(self, like: Layout, name: str) -> None:
+        """Refuse fields on another grid than `like`; axes of length 1 do not count."""
+        if _squeezed(self.layout.shape) != _squeezed(like.shape):
+            hint = "Rows are snapshots: give one snapshot as field[None]."
+            raise ValueError(
+                f"{name} has snapshots of shape {self.layout.shape}, but the grid is {like.shape}. "
+                + (SPLIT_HINT if self.layout.labels else hint)
+            )
+
     def with_matrix(self, matrix: NDArray) -> "Fields":
         """Give fields on the same grid with other values."""
         return replace(self, parts=[matrix], rows=slice(None))
@@ -123,17 +132,17 @@ def read_fields(y: Any, name: str, like: Layout | None = None) -> Fields:
     if parts[0].ndim == 0 or 0 in parts[0].shape:
         shape = parts[0].shape
         if len(shape) == 2 and shape[0]:
-            raise ValueError(f"Found 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+            raise ValueError(
+                f"Found 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            )
         raise ValueError(f"{name} has the shape {shape}; it must be (n_snapshots, *grid).")
     shapes = [part.shape[1:] for part in parts]
     masked = isinstance(getattr(parts[0], "_meta", parts[0]), np.ma.MaskedArray)
     layout = Layout(shapes, float_type(*parts).name, masked, labels)
-    if like and _squeezed(layout.shape) != _squeezed(like.shape):
-        raise ValueError(
-            f"{name} has snapshots of shape {layout.shape}, but the grid is {like.shape}. "
-            + (SPLIT_HINT if labels else "Rows are snapshots: give one snapshot as field[None].")
-        )
-    return Fields(layout, parts, samples)
+    fields = Fields(layout, parts, samples)
+    if like:
+        fields.check_grid(like, name)
+    return fields
 
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:

@@ -59,16 +59,19 @@ class Layout:
         """
         if isinstance(values, Mapping):
             index, names = self.variables()
-            if set(values) != set(names):
+            if not set(names) <= set(values):
                 raise ValueError(f"{name} has the keys {list(values)}; the variables are {names}.")
-            return np.choose(index, [self._flatten_one(values[key], name, key) for key in names])
+            flat = np.empty(self.n_cells)
+            for number, key in enumerate(names):
+                np.copyto(flat, self._flatten_one(values[key], name, key), where=index == number)
+            return flat
         return self._flatten_one(values, name)
 
     def _flatten_one(self, values: Any, name: str, only: str | None = None) -> NDArray:
         labelled = self.labels is not None and is_labelled(values)
         if not labelled:
             values = unmask(as_array(np.atleast_1d(values), name))
-            if values.shape in (self.shape, (self.n_cells,)):
+            if values.shape in (self.shape, (1, *self.shape), (self.n_cells,)):
                 return values.ravel()
         pieces = []
         for position, shape in enumerate(self.shapes):

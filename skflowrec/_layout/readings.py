@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._support.resources import is_instance
+from .._support.resources import is_instance, require
 from .fields import Fields
 from .labels import SPLIT_HINT, is_labelled, sample_coordinates, sample_dimension
 from .values import as_array, check_range, is_lazy, unmask
@@ -45,23 +45,30 @@ def _frame_samples(index: Any) -> dict[str, Any]:
     return {"": (np.asarray(index), {})} if is_label and index.nlevels == 1 else {}
 
 
+def _as_table(labelled: Any, sample_dim: str | None = None) -> Any:
+    """Give a DataArray with the snapshots first; a Dataset has one variable a sensor, or one."""
+    if hasattr(labelled, "data_vars"):
+        labelled = labelled.to_dataarray()
+        labelled = labelled.squeeze("variable") if labelled.shape[:-2] == (1,) else labelled
+    dim = sample_dim if sample_dim in labelled.dims else sample_dimension(labelled)
+    return labelled.transpose(dim, ...)
+
+
 def read_readings(X: Any, sample_dim: str | None = None) -> Readings:
     """Describe the user's readings. `sample_dim` is the fields' name for the rows."""
     samples, sensors = {}, None
     if is_labelled(X):
-        if hasattr(X, "data_vars"):
-            X = X.to_dataarray() if len(X) > 1 else X[next(iter(X))]
+        X = _as_table(X, sample_dim)
         if X.ndim == 2:
-            dim = sample_dim if sample_dim in X.dims else sample_dimension(X)
-            X = X.transpose(dim, ...)
-            samples = sample_coordinates(X, dim)
+            samples = sample_coordinates(X, X.dims[0])
             sensors = np.asarray(X[X.dims[1]]) if X.dims[1] in X.coords else None
         X = X.data
     elif is_frame(X):
         samples, sensors = _frame_samples(X.index), np.asarray(X.columns)
-        if dates := [name for name, dtype in X.dtypes.items() if dtype.kind in "mMO" and _is_text(X[name])]:
+        kinds = X.infer_objects().dtypes.items()
+        if text := [name for name, dtype in kinds if dtype.kind in "mMO"]:
             raise ValueError(
-                f"The columns {dates} of X are not numbers. Make dates the index, and mark "
+                f"The columns {text} of X are not numbers. Make dates the index, and mark "
                 "missing readings with NaN."
             )
     values = as_array(X, "X")
@@ -72,21 +79,35 @@ def read_readings(X: Any, sample_dim: str | None = None) -> Readings:
         )
     if 0 in values.shape:
         what = "feature" if len(values) else "sample"
-        raise ValueError(f"Found 0 {what}(s) (shape={values.shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"Found 0 {what}(s) (shape={values.shape}) while a minimum of 1 is required."
+        )
     return Readings(values, samples, sensors)
 
 
-def _is_text(column: Any) -> bool:
-    return column.infer_objects().dtype.kind in "mMO"
+def label_readings(values: NDArray, fields: Fields, names: NDArray) -> Any:
+    """Make readings labelled if `fields` are, and lazy if they are, to keep predictions lazy."""
+    if any(map(is_lazy, fields.parts)):
+        values = require("dask.array", "dask").from_array(values)
+    if fields.layout.labels is None:
+        return values
+    dim = fields.layout.labels.sample_dim
+    coords = {name or dim: (dim, *pair) for name, pair in fields.samples.items()}
+    xr = require("xarray", "xarray")
+    return xr.DataArray(values, coords | {"sensor": names.astype(str)}, (dim, "sensor"))
 
 
-def like_readings(X: Any, values: NDArray) -> Any:
-    """Give `values` (n, p) the kind, labels and axis order of the readings `X`."""
+def like_readings(X: Any, values: NDArray, rows: Any = slice(None), names: Any = None) -> Any:
+    """Give `values` the kind and labels of the readings `X`, at `rows` and with new `names`."""
     if is_frame(X):
-        return type(X)(values, index=X.index, columns=X.columns)
-    if is_instance(X, "xarray", "DataArray"):
-        return X.transpose(sample_dimension(X), ...).copy(data=values).transpose(*X.dims)
-    return np.ma.masked_invalid(values) if np.ma.isMaskedArray(X) else values
+        return type(X)(values, index=X.index[rows], columns=X.columns if names is None else names)
+    if not is_labelled(X):
+        return np.ma.masked_invalid(values) if np.ma.isMaskedArray(X) else values
+    X = _as_table(X)[rows]
+    if names is None:
+        return X.copy(data=values)
+    coords = {key: value for key, value in X.coords.items() if X.dims[1] not in value.dims}
+    return type(X)(values, coords | {X.dims[1]: names}, X.dims)
 
 
 def check_paired(readings: Readings, fields: Fields) -> None:

@@ -14,7 +14,10 @@ def cell_sums(truth: NDArray, predicted: NDArray, centre: NDArray | float | None
     """
     check_values(truth, "The true fields' array")
     error = truth - predicted
-    sums = _sums(error, truth - (truth.mean(axis=0, dtype=float).astype(truth.dtype) if centre is None else centre))
+    sums = _sums(
+        error,
+        truth - (truth.mean(axis=0, dtype=float).astype(truth.dtype) if centre is None else centre),
+    )
     sums = np.vstack([sums, np.full(truth.shape[1], len(truth))])
     odd = np.flatnonzero(np.isnan(sums).any(axis=0))
     sums[:, odd] = 0

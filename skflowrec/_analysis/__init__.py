@@ -1,0 +1,1 @@
+"""Functions on estimators: validation, comparison, error bars and diagnostics."""

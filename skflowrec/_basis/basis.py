@@ -1,0 +1,156 @@
+"""A basis: the coordinates of the snapshots, and the way back from coordinates to fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._layout.blocks import Cells, Sums
+from .._layout.fields import Fields
+from .._support.resources import require_memory
+from .survey import centre
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The small part of a basis, which is cached.
+
+    `coordinates` (n, r) has orthogonal columns whose squared norms are `energy`, and
+    `unresolved` (n,) is what they leave out of each snapshot. The modes are
+    ``duals.T @ centred snapshots``; exact duals are ``coordinates / energy``, and not stored.
+    """
+
+    coordinates: NDArray
+    energy: NDArray
+    unresolved: NDArray
+    duals: NDArray | None = None
+
+    def scaled_duals(self) -> tuple[NDArray, NDArray]:
+        """Give the duals as a matrix and the factors on its columns."""
+        if self.duals is None:
+            return self.coordinates, 1 / self.energy
+        return self.duals, np.ones(len(self.energy))
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Complete snapshots, and their modes, which are orthonormal under `weights`.
+
+    `rows` tells which of the user's snapshots are in it, and `precision` is the type in
+    which the large products are formed.
+    """
+
+    fields: Fields
+    rows: NDArray
+    mean: NDArray
+    variance: NDArray
+    weights: NDArray | None
+    precision: str
+    small: Decomposition
+
+    @cached_property
+    def sea(self) -> NDArray:
+        """Give the mask of valid cells."""
+        return ~np.isnan(self.mean)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """Sum the weights of the valid cells."""
+        return float(self.sea.sum() if self.weights is None else self.weights[self.sea].sum())
+
+    def is_too_coarse_for(self, error: float) -> bool:
+        """Tell whether a float32 Gram matrix lost enough to matter beside an NFE."""
+        lost = self.small.unresolved.sum() / (self.small.energy.sum() or 1)
+        floor = np.finfo(np.float32).eps + lost
+        return self.precision == "float32" and error < 0.03 and floor > 0.02 * error**2
+
+    def expand(
+        self,
+        directions: NDArray | None = None,
+        snapshots: NDArray | None = None,
+        finish: Callable[[NDArray], NDArray] | None = None,
+    ) -> NDArray:
+        """Give the fields (k, m) of `directions` (k, r), or else the modes, in one pass.
+
+        They lack the mean, and are NaN on land. `snapshots` (k, n) adds weighted sums of
+        the centred snapshots, and `finish` may shrink each block before it is stored.
+        """
+        duals, scale = self.small.scaled_duals()
+        if snapshots is None:
+            require_room(self.fields, len(scale if directions is None else directions))
+            if directions is not None and len(directions) > 2 * len(scale) > 0:
+                # Many rows of a long record would need an (n, n) matrix of weights.
+                return directions.astype(self.fields.layout.dtype) @ self.expand()
+        weights = (duals * scale).T if directions is None else (directions * scale) @ duals.T
+        if snapshots is not None:
+            weights += snapshots
+        # Weights that sum to zero also cancel what rounding the mean leaves behind.
+        weights -= weights.mean(axis=1, keepdims=True)
+        mean, dtype = self.mean, self.fields.layout.dtype
+        weights = weights.astype(self.precision, order="C", copy=False)
+
+        def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
+            sums = weights @ centre(block, mean[cells], weights.dtype)
+            return (), (finish(sums) if finish else sums).astype(dtype, copy=False)
+
+        return self.fields.scan(visit)[1]
+
+    def modes_at(self, cells: NDArray, centred: NDArray) -> NDArray:
+        """Give the modes (r, c) at some `cells`, from their `centred` snapshots (n, c)."""
+        duals, scale = self.small.scaled_duals()
+        return scale[:, None] * (duals.T @ centred)
+
+
+class CellBasis(Basis):
+    """The valid cells as their own modes, for methods that treat each cell on its own."""
+
+    @classmethod
+    def of(cls, basis: Basis) -> "CellBasis":
+        """Change the modes of a basis."""
+        self = cls(
+            basis.fields,
+            basis.rows,
+            basis.mean,
+            basis.variance,
+            basis.weights,
+            "float64",
+            basis.small,
+        )
+        centred = basis.fields.load(copies=4)[:, basis.sea] - basis.mean[basis.sea]
+        coordinates = centred * self._lengths()
+        energy = np.einsum("ij,ij->j", coordinates, coordinates)
+        return replace(self, small=Decomposition(coordinates, energy, np.zeros(len(centred))))
+
+    def _lengths(self) -> NDArray:
+        weights = np.ones(len(self.mean)) if self.weights is None else self.weights
+        return np.sqrt(np.maximum(weights[self.sea], 1e-16 * weights.max()))
+
+    def expand(
+        self,
+        directions: NDArray | None = None,
+        snapshots: NDArray | None = None,
+        finish: Callable[[NDArray], NDArray] | None = None,
+    ) -> NDArray:
+        """Put the coordinates back in their cells."""
+        rows = np.eye(len(self.small.energy)) if directions is None else directions
+        if snapshots is not None:
+            rows = rows + snapshots @ self.small.coordinates
+        fields = np.full((len(rows), len(self.mean)), np.nan)
+        fields[:, self.sea] = rows / self._lengths()
+        return (finish(fields) if finish else fields).astype(self.fields.layout.dtype)
+
+    def modes_at(self, cells: NDArray, centred: NDArray) -> NDArray:
+        """Give the modes (r, c) at some `cells`."""
+        return (np.flatnonzero(self.sea)[:, None] == cells) / self._lengths()[:, None]
+
+
+def require_room(fields: Fields, n_components: int) -> None:
+    """Refuse a model whose components and per-cell statistics would not fit in memory."""
+    m = fields.layout.n_cells
+    require_memory(
+        m * (n_components * np.dtype(fields.layout.dtype).itemsize + 48.0),
+        f"A model of {n_components} components on {m:,} cells",
+        "Use a coarser grid or a smaller region, or fewer components (n_components of GappyPOD).",
+    )

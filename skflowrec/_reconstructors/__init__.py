@@ -1,0 +1,1 @@
+"""Estimators from readings to fields: one base class, and one file a method."""

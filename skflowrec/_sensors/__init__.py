@@ -1,0 +1,1 @@
+"""Transformers from fields to readings."""

@@ -1,0 +1,118 @@
+"""The gap filler that every reconstructor uses, as a transformer."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._basis.gaps import complete
+from .._basis.pod import decompose
+from .._basis.survey import balanced, survey
+from .._layout.fields import Fields
+from .._layout.values import check_values
+from .._support.estimators import AUTO, at_least, atomic
+from ._base import FieldTransformer
+
+
+class GapFiller(FieldTransformer):
+    """Fill the moving holes of snapshots (clouds, rejected vectors) by gappy POD.
+
+    `fit` completes the training fields by iterated low-rank filling, as reconstructors do
+    by themselves. `transform` fills each snapshot alone, from its known cells and the
+    learned modes. Known values never change, and land stays NaN. Fields are held in memory.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        The rank of the filling. "auto" takes the one that best predicts held-out values.
+    cell_weights : array-like, DataArray or dict of them, default=None
+        Areas or volumes of the cells, broadcast over the grid.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The rank used.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skflowrec import GapFiller
+    >>> fields = np.outer(np.arange(20.0), np.arange(1.0, 9.0))
+    >>> fields[5, 1] = np.nan
+    >>> float(GapFiller().fit_transform(fields)[5, 1].round(3))
+    10.0
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_components": [AUTO, at_least(Integral, 1)]
+    }
+
+    def __init__(self, n_components: int | str = "auto", *, cell_weights: Any = None) -> None:
+        self.n_components = n_components
+        self.cell_weights = cell_weights
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the modes of fields with gaps.
+
+        Parameters
+        ----------
+        X : array-like, DataArray or Dataset of shape (n_snapshots, ...)
+            Fields, NaN or masked on land and in gaps.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted filler.
+        """
+        fields = self._read(X, reset=True)
+        weights, groups = fields.layout.weights(self.cell_weights), fields.layout.unit_groups()
+        found = survey(fields, None, None, "float64", None)[0]
+        rank = None if self.n_components == "auto" else int(self.n_components)
+        filled, rank = complete(
+            fields, found.mean, found.variance, balanced(found, weights, groups), rank
+        )
+        basis = decompose(fields.with_matrix(filled), self.cell_weights)
+        energy, n = basis.small.energy, len(fields)
+        self.n_components_ = k = min(rank, len(energy))
+        self.loadings_ = basis.expand(np.eye(k, len(energy)) * np.sqrt(energy / n))
+        self.offset_ = basis.mean.copy()
+        self.cell_weights_ = np.ones(len(basis.mean)) if basis.weights is None else basis.weights
+        left_out = max(energy[k:].sum(), 1e-12 * energy.sum()) or 1.0
+        self.noise_ = float(left_out / n / max(min(n, basis.sea.sum()) - k, 1))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Fill the gaps. A snapshot with no value at all gives the mean field.
+
+        Parameters
+        ----------
+        X : array-like, DataArray or Dataset of shape (n_snapshots, ...)
+            Fields on the training grid.
+
+        Returns
+        -------
+        array, DataArray or Dataset of shape (n_snapshots, ...)
+            A filled copy.
+        """
+        fields = self._read(X, reset=False)
+        return fields.layout.wrap(self._fill(fields), fields.samples)
+
+    def _fill(self, fields: Fields) -> NDArray:
+        """Give each gap its mean given the known cells, with the modes' energies as the prior."""
+        matrix, sea = np.array(fields.load(copies=3)), ~np.isnan(self.offset_)
+        check_values(matrix, "X")
+        root = np.sqrt(self.cell_weights_)
+        design = np.where(sea, self.loadings_ * root, 0).T.copy()
+        normal = design.T @ design + self.noise_ * np.eye(design.shape[1])
+        pulls = np.nan_to_num((matrix - self.offset_) * root) @ design
+        for row, pull in zip(matrix, pulls, strict=True):
+            gaps = np.flatnonzero(np.isnan(row) & sea)
+            if len(gaps):
+                unseen = design[gaps]
+                coefficients = np.linalg.solve(normal - unseen.T @ unseen, pull)
+                row[gaps] = self.offset_[gaps] + coefficients @ self.loadings_[:, gaps]
+        return matrix

@@ -1,0 +1,181 @@
+"""Sensors at the cells that tell most about the field."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils._param_validation import StrOptions
+
+from .._basis.basis import Basis
+from .._basis.pod import decompose
+from .._layout.fields import Fields, read_fields
+from .._layout.geometry import spacing_points
+from .._solvers.folds import Folds, evenly
+from .._solvers.placement import Posterior, errors_by_count, place
+from .._solvers.ridge import squared_norms, tune_ridge
+from .._support.estimators import at_least
+from ._base import availability
+from ._cells import CellSensors, allowed_cells, require_cells
+from ._point import locate
+
+
+class OptimalSensors(CellSensors):
+    """Choose the cells to read, one at a time, in order of worth.
+
+    After the basis, each sensor costs O(k m) for k modes. The choice is greedy: good, but
+    not provably the best.
+
+    Parameters
+    ----------
+    n_sensors : int
+        The number of sensors, the `fixed` ones included. It may exceed the snapshots.
+    method : {"variance", "qr", "leverage"}, default="variance"
+        "variance" takes the cell that most lowers the posterior variance of the whole
+        field, with what the leading modes leave out of each cell as its noise. "qr" takes
+        the pivots of a QR factorisation of `n_sensors` modes, and "leverage" the cells where
+        those modes are largest.
+    allowed : array-like of bool, DataArray or dict of them, default=None
+        Where new sensors may go, broadcast over the grid. None is everywhere but on land.
+    fixed : array-like or dict, default=None
+        Sensors already installed, as `PointSensors` takes them. They come first.
+    min_distance : float, default=0
+        The least distance from a new sensor to any other, in grid steps. On a labelled
+        mesh it is in the coordinates' units, or kilometres for latitude and longitude.
+    cost : array-like, DataArray or dict of them, default=None
+        The price of a sensor in each cell, from 0 up; cells are ranked by worth over price.
+    variables : str or list of str, default=None
+        The variables of labelled fields that new sensors may read. None is all.
+    cell_weights : array-like, DataArray or dict of them, default=None
+        Areas or volumes of the cells: how much an error in each counts.
+
+    Attributes
+    ----------
+    cells_ : ndarray of shape (n_sensors,)
+        Flat C-order indices into the grid, in order of worth.
+    expected_error_ : ndarray of shape (n_sensors,)
+        The NFE of a linear reconstruction from at most the first 1, 2, ... sensors, on
+        five held-out blocks. It is a little low, because the placement saw those blocks.
+
+    Examples
+    --------
+    >>> from skflowrec import OptimalSensors
+    >>> from skflowrec.datasets import load_cylinder_wake
+    >>> sensors = OptimalSensors(10).fit(load_cylinder_wake().fields)
+    >>> int((sensors.expected_error_ < 0.1).argmax()) + 1  # sensors for an error of 10%
+    6
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_sensors": [at_least(Integral, 1)],
+        "method": [StrOptions({"variance", "qr", "leverage"})],
+        "min_distance": [at_least(Real, 0)],
+    }
+
+    def __init__(
+        self,
+        n_sensors: int,
+        method: str = "variance",
+        allowed: Any = None,
+        fixed: Any = None,
+        min_distance: float = 0,
+        cost: Any = None,
+        *,
+        variables: Any = None,
+        cell_weights: Any = None,
+    ) -> None:
+        self.n_sensors = n_sensors
+        self.method = method
+        self.allowed = allowed
+        self.fixed = fixed
+        self.min_distance = min_distance
+        self.cost = cost
+        self.variables = variables
+        self.cell_weights = cell_weights
+
+    def _place(self, fields: Fields, y: Any) -> list[str]:
+        fixed, names = self._installed(fields)
+        appeal = self._appeal(fields)
+        appeal[fixed] = 1
+        require_cells(self.n_sensors - len(fixed) + len(set(fixed)), appeal > 0)
+        basis, targets = self._bases(fields, y)
+        posterior, learn = self._posterior(basis, targets), self.method != "leverage"
+        cells = place(posterior, self.n_sensors, appeal, fixed, self._too_close(), learn)
+        if len(cells) < self.n_sensors:
+            raise ValueError(
+                f"min_distance={self.min_distance} left room for only {len(cells)} of the "
+                f"{self.n_sensors} sensors in the allowed cells. Lower either."
+            )
+        self.cells_ = np.array(cells)
+        rows = evenly(len(targets), 4000)
+        readings, targets = basis.fields.take(self.cells_)[rows].astype(float), targets[rows]
+        folds = Folds.blocks(len(rows))
+        scale, alpha = tune_ridge(readings, targets, folds)
+        errors = errors_by_count(readings / scale, targets, folds, alpha)
+        self.expected_error_ = np.sqrt(np.minimum.accumulate(errors) / (np.sum(targets**2) or 1))
+        return [*names, *(f"sensor{i}" for i in range(len(names), len(cells)))]
+
+    def _installed(self, fields: Fields) -> tuple[NDArray, list[str]]:
+        if self.fixed is None or not np.size(self.fixed):
+            return np.empty(0, int), []
+        fixed, _, names = locate(self.fixed, fields, "fixed")
+        if len(fixed) > self.n_sensors:
+            raise ValueError(
+                f"fixed has {len(fixed)} sensors, more than n_sensors={self.n_sensors}, which "
+                "counts them too."
+            )
+        return fixed, [] if isinstance(names, int) else names
+
+    def _appeal(self, fields: Fields) -> NDArray:
+        """Give the factor on each cell's worth: 0 where barred, low for gaps or a high cost."""
+        share = availability(fields)
+        allowed = allowed_cells(self, fields.layout, share)
+        appeal = allowed * share
+        # Complete cells go first, unless so few are that they would crowd the sensors together.
+        if 4 * (appeal == 1).sum() >= allowed.sum():
+            appeal[share < 1] *= 1e-6
+        if self.cost is not None:
+            cost = fields.layout.flatten(self.cost, "cost")[allowed]
+            if not (cost >= 0).all():
+                raise ValueError("cost must be 0 or more, and not NaN, on every allowed cell.")
+            appeal[allowed] /= cost + 1e-12 * (cost[np.isfinite(cost)].max(initial=0) or 1)
+        return appeal
+
+    def _bases(self, fields: Fields, y: Any) -> tuple[Basis, NDArray]:
+        """Give the basis of the fields that are read, and the coordinates of those wanted."""
+        wanted = fields if y is None else read_fields(y, "y")
+        same = all(a is b for a, b in zip(fields.parts, wanted.parts, strict=False))
+        if not wanted.layout.shape or (same and wanted.layout.shapes == fields.layout.shapes):
+            basis = decompose(fields, self.cell_weights)
+            return basis, basis.small.coordinates
+        target = decompose(wanted, self.cell_weights)
+        same_grid = wanted.layout.shapes == fields.layout.shapes
+        basis = decompose(fields, self.cell_weights if same_grid else None)
+        if not np.array_equal(basis.rows, target.rows):
+            raise ValueError("X and y must have the same snapshots, and the same empty ones.")
+        return basis, target.small.coordinates
+
+    def _posterior(self, basis: Basis, targets: NDArray) -> Posterior:
+        coordinates, energy = basis.small.coordinates, basis.small.energy
+        n, r = coordinates.shape
+        variance = np.nan_to_num(basis.variance)
+        if self.method != "variance":
+            modes = np.nan_to_num(basis.expand(np.eye(min(self.n_sensors, r), r))).astype(float)
+            modes *= 1 if basis.weights is None else np.sqrt(basis.weights)
+            return Posterior(modes, np.full(len(variance), 1e-10 / len(variance)), None)
+        # The weakest modes are accidents of the sample, so they count as noise.
+        k = min(r, max(3 * self.n_sensors, 64), n // 2)
+        loadings = basis.expand(np.eye(k, r) * np.sqrt(energy / n))
+        loadings[:, ~basis.sea] = 0
+        # Scaling each cell to unit variance keeps every square within the range of float32.
+        loadings /= np.sqrt(np.where(variance > 0, variance, 1)).astype(loadings.dtype)
+        noise = np.maximum(1 - squared_norms(loadings.T), 0) + 10 * np.finfo(loadings.dtype).eps
+        reach = (coordinates[:, :k] / np.sqrt(energy[:k])).T @ targets
+        return Posterior(loadings, noise, reach @ reach.T / (np.sum(reach**2) or 1))
+
+    def _too_close(self) -> Callable[[int], Any]:
+        if not self.min_distance:
+            return lambda cell: cell
+        points = spacing_points(self.layout_)
+        return lambda cell: squared_norms(points - points[cell]) < (1 - 1e-9) * self.min_distance**2

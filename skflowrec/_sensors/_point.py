@@ -1,0 +1,119 @@
+"""Sensors at given cells or coordinates."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._layout.fields import Fields
+from .._layout.geometry import Locator
+from .._layout.readings import is_frame
+from .._support.estimators import at_least
+from ._base import availability
+from ._cells import CellSensors, flat_cells
+
+
+class PointSensors(CellSensors):
+    """Read the field at given cells, or at the valid cells nearest to given coordinates.
+
+    Parameters
+    ----------
+    cells : array-like, dict, DataFrame or Dataset
+        Flat C-order indices (n_sensors,) or grid indices (n_sensors, ndim). For labelled
+        fields, also a table of coordinates such as ``{"lat": [...], "lon": [...]}``.
+        Its column "station" or "name", or else its index, names the stations. If the
+        fields have several variables, a column "variable" says which one each station
+        reads; without it each station reads them all.
+    tolerance : float, default=None
+        How far a station may lie from its cell, in the units of `distances_`. None allows
+        the diagonal of that cell.
+
+    Attributes
+    ----------
+    cells_ : ndarray of shape (n_sensors,)
+        Flat C-order indices into the grid.
+    distances_ : ndarray of shape (n_sensors,)
+        From each station to its cell: kilometres of great circle for latitude and
+        longitude, else in the coordinates' units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skflowrec import PointSensors
+    >>> fields = np.arange(12.0).reshape(2, 2, 3)
+    >>> PointSensors([(0, 1), (1, 2)]).fit_transform(fields)
+    array([[ 1.,  5.],
+           [ 7., 11.]])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"tolerance": [None, at_least(Real, 0)]}
+
+    def __init__(self, cells: Any, *, tolerance: float | None = None) -> None:
+        self.cells = cells
+        self.tolerance = tolerance
+
+    def _place(self, fields: Fields, y: Any) -> int | list[str]:
+        self.cells_, self.distances_, names = locate(self.cells, fields, "cells", self.tolerance)
+        return names
+
+
+def locate(
+    cells: Any, fields: Fields, name: str, tolerance: float | None = None
+) -> tuple[NDArray, NDArray, int | list[str]]:
+    """Give the flat cells of sensors, their distances from them, and their names or number."""
+    if isinstance(cells, Mapping) or is_frame(cells):
+        return _locate_stations(cells, fields, tolerance)
+    flat = flat_cells(cells, fields.layout, name)
+    on_land = np.isnan(fields.take(flat)).all(axis=0)
+    if on_land.any():
+        position = np.array(np.unravel_index(flat[on_land.argmax()], fields.layout.shape))
+        raise ValueError(
+            f"In {name}, sensor {on_land.argmax()} at {position} (cell {flat[on_land.argmax()]}) is "
+            "on land: that cell is NaN or masked in every snapshot."
+        )
+    return flat, np.zeros(len(flat)), len(flat)
+
+
+def _read_table(table: Any) -> tuple[dict[str, NDArray], list[str]]:
+    """Split a table of stations into its columns and the stations' names."""
+    columns = {key: np.atleast_1d(table[key]) for key in table}
+    if len({column.shape for column in columns.values()}) != 1:
+        shapes = {key: column.shape for key, column in columns.items()}
+        raise ValueError(f"The sensors' coordinates must be equally long, but they are {shapes}.")
+    first = table[next(iter(columns))]
+    indexes = [*getattr(first, "indexes", {}).values(), *getattr(first, "axes", [])]
+    labels = [index for index in indexes if index.name or index.dtype.kind not in "iu"]
+    labels = [columns.pop(key) for key in ("station", "name") if key in columns] + labels
+    count = len(np.atleast_1d(first))
+    return columns, list(map(str, labels[0])) if labels else [f"sensor{i}" for i in range(count)]
+
+
+def _locate_stations(
+    table: Any, fields: Fields, tolerance: float | None
+) -> tuple[NDArray, NDArray, list[str]]:
+    columns, stations = _read_table(table)
+    layout, chosen = fields.layout, columns.pop("variable", None)
+    locator, sea = Locator(layout, list(columns)), availability(fields) > 0
+    found = []
+    for number, station in enumerate(stations):
+        place = {key: float(column[number]) for key, column in columns.items()}
+        if not np.isfinite(list(place.values())).all():
+            raise ValueError(f"Sensor {station!r} lacks a coordinate: {place}.")
+        variables = layout.variables()[1] if chosen is None else [str(chosen[number])]
+        for variable in variables:
+            cell, distance = locator.nearest(place, layout.select([variable]), sea)
+            size = locator.cell_size(cell)
+            if distance > (limit := size if tolerance is None else tolerance):
+                unit = " km" if locator.globe else ""
+                raise ValueError(
+                    f"Sensor {station!r} at {place} is on land or outside the grid: the nearest "
+                    f"valid cell is {distance:.4g}{unit} away, and the tolerance is {limit:.4g}{unit}."
+                )
+            repeated = len(variables) > 1 or (chosen is not None and stations.count(station) > 1)
+            found.append((cell, distance, f"{station}_{variable}" if repeated else station))
+    cells, distances, names = zip(*found, strict=True)
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"Two sensors are called {twice[0]!r}: their readings could be confused.")
+    return np.array(cells), np.array(distances), list(names)

@@ -1,0 +1,1 @@
+"""Plain functions on small arrays. They know neither layouts nor estimators."""

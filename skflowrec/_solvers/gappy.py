@@ -1,0 +1,138 @@
+"""The gappy least-squares problem: coefficients of modes from the sensors that see them."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import enet_path
+
+from .holdouts import Holdout
+from .scaling import first_good
+
+# Singular values below this share of the largest are lost in the round-off of the modes.
+CUTOFF = 1e-10
+
+
+@dataclass(frozen=True)
+class Gappy:
+    """Minimise ``|(s - P v) / scale|^2 + alpha ((1 - l1_ratio) |u|^2 + 2 l1_ratio |u|_1)``.
+
+    v has the coefficients of the first `rank` modes (None: all). u is v or, `by_energy`, v
+    divided by each mode's amplitude. Arrays may be stacks of problems.
+    """
+
+    rank: int | None
+    alpha: float
+    scale: NDArray
+    l1_ratio: float = 0.0
+    sparsity: float = 0.0
+    by_energy: bool = False
+
+    def prepare(self, design: NDArray, energy: NDArray) -> tuple[NDArray, NDArray]:
+        """Give the matrix (p, k) from u to the scaled readings, and the factors from u to v."""
+        design, energy = design[..., : self.rank], energy[..., None, : self.rank]
+        if self.sparsity:
+            # On orthogonal coordinates the LASSO is a soft threshold of each covariance.
+            covariance = np.abs(design) * energy
+            threshold = self.sparsity * covariance.max(axis=-1, keepdims=True, initial=0)
+            excess = np.maximum(covariance - threshold, 0)
+            design = design * excess / np.where(excess > 0, covariance, 1)
+        amplitude = np.sqrt(energy) if self.by_energy else np.ones_like(energy)
+        return design * amplitude / self.scale[:, None], amplitude
+
+    def gain(self, design: NDArray, energy: NDArray) -> NDArray:
+        """Give the matrix (p, k) from centred readings to coefficients, for the ridge penalty."""
+        matrix, amplitude = self.prepare(design, energy)
+        u, gains, vt = _filter(matrix, np.array([self.alpha]))
+        return (u * gains[0]) @ vt * amplitude / self.scale[:, None]
+
+    def path(self, holdout: Holdout, alphas: NDArray, tolerance: float = 1e-8) -> NDArray:
+        """Give the coefficients (len(alphas), f, b, k) of a holdout's rows."""
+        matrix, amplitude = self.prepare(holdout.design, holdout.energy)
+        readings = holdout.readings / self.scale
+        if self.l1_ratio and alphas.all():
+            problems = zip(matrix, readings, strict=True)
+            paths = [elastic_net(*both, alphas, self.l1_ratio, tolerance) for both in problems]
+            return np.stack(paths, axis=1) * amplitude
+        u, gains, vt = _filter(matrix, alphas)
+        return (readings @ u * gains) @ vt * amplitude
+
+    def solve(self, holdout: Holdout) -> NDArray:
+        """Give the coefficients (f, b, k) of a holdout's rows."""
+        return self.path(holdout, np.array([self.alpha]))[0]
+
+
+def _filter(matrix: NDArray, alphas: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Give the SVD of `matrix` with its singular values inverted under each penalty."""
+    u, singular, vt = np.linalg.svd(matrix, full_matrices=False)
+    singular = singular[..., None, :]
+    singular = np.where(singular > CUTOFF * singular[..., :1], singular, np.nan)
+    return u, np.nan_to_num(singular / np.add.outer(alphas, singular**2)), vt
+
+
+def elastic_net(
+    matrix: NDArray, readings: NDArray, alphas: NDArray, l1_ratio: float, tolerance: float = 1e-8
+) -> NDArray:
+    """Give the coefficients (len(alphas), b, k) of each row of readings; alphas must fall."""
+    p, k = matrix.shape
+    coefficients = np.zeros((len(alphas), len(readings), k))
+    matrix, gram = np.asfortranarray(matrix), matrix.T @ matrix
+    for number, row in enumerate(np.ascontiguousarray(readings) if k else []):
+        coefficients[:, number] = enet_path(
+            matrix,
+            row,
+            l1_ratio=l1_ratio,
+            alphas=alphas / p,
+            precompute=gram,
+            Xy=row @ matrix,
+            check_input=False,
+            tol=tolerance,
+            max_iter=1000 if tolerance > 1e-6 else 100_000,
+        )[1].T
+    return coefficients
+
+
+def candidate_ranks(most: int) -> list[int]:
+    """Give every rank up to 16, where one more mode matters, then steps of an eighth."""
+    ranks = [0]
+    while ranks[-1] < most:
+        ranks.append(min(ranks[-1] + max(ranks[-1] // 8, 1), most))
+    return ranks
+
+
+def _penalties(problem: Gappy, holdout: Holdout) -> NDArray:
+    """Give falling penalties, from one that leaves only the mean."""
+    matrix = problem.prepare(holdout.design[0], holdout.energy[0])[0]
+    if problem.l1_ratio:
+        pull = np.abs(holdout.readings[0] / problem.scale @ matrix).max(initial=0) or 1.0
+        return pull / max(problem.l1_ratio, 1e-3) * np.r_[1e3, np.logspace(0, -6, 13)]
+    return (np.sum(matrix**2) or 1.0) * np.r_[1e9, np.logspace(1, -14, 31)]
+
+
+def tune_gappy(
+    problem: Gappy,
+    holdouts: Sequence[Holdout],
+    ranks: Sequence[int | None],
+    scales: Sequence[NDArray],
+    tune_alpha: bool,
+) -> Gappy:
+    """Give `problem` with the rank, scale and perhaps penalty of least held-out error."""
+    # Round-off must not make a case for more modes.
+    floor = 1e-13 * sum(holdout.errors(holdout.truth[..., :0]).sum() for holdout in holdouts)
+    best = []
+    for scale in scales:
+        trials = []
+        for rank in ranks:
+            trial = replace(problem, rank=rank, scale=scale)
+            alphas = _penalties(trial, holdouts[0]) if tune_alpha else np.array([problem.alpha])
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                errors = sum(
+                    h.errors(trial.path(h, alphas, 1e-4)).sum(axis=(1, 2)) for h in holdouts
+                )
+            errors = np.maximum(errors, floor)
+            trials.append((errors.min(), replace(trial, alpha=float(alphas[errors.argmin()]))))
+        best.append(min(trials, key=lambda trial: trial[0]))
+    return best[first_good([error for error, _ in best])][1]

@@ -1,0 +1,43 @@
+"""The scales on which sensors may be compared, and the choice among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A later candidate must lower the squared error by this factor to displace an earlier one.
+MARGIN = 0.98
+
+
+def varies(readings: NDArray) -> NDArray:
+    """Tell which sensors move by more than round-off."""
+    return np.ptp(readings, axis=0) > 1e-14 * np.abs(readings).max(axis=0)
+
+
+def raw_scale(readings: NDArray) -> NDArray:
+    """Give ones, but infinity for a constant sensor: dividing by it gives that no weight."""
+    return np.where(varies(readings), 1.0, np.inf)
+
+
+def candidate_scales(readings: NDArray) -> list[NDArray]:
+    """Give divisors for the readings, safest first: raw, floored and standardised.
+
+    Raw readings fail on mixed units. Standardising blows up on a sensor that barely
+    moves in training. The floored scale shrinks the sensors above the median deviation
+    and magnifies none.
+    """
+    raw = raw_scale(readings)
+    live = np.isfinite(raw)
+    if live.sum() < 2:
+        return [raw]
+    deviation = np.where(live, readings.std(axis=0), np.inf)
+    # The lower median: of two sensors in different units, the larger is shrunk fully.
+    floor = np.quantile(deviation[live], 0.5, method="lower")
+    floored = np.maximum(deviation, floor)
+    return [raw, floored] if np.array_equal(floored, deviation) else [raw, floored, deviation]
+
+
+def first_good(errors: Sequence[float] | NDArray) -> int:
+    """Give the first candidate whose squared error is within `MARGIN` of the best."""
+    errors = np.nan_to_num(np.maximum(errors, 0), nan=np.inf)
+    return int(np.argmax(MARGIN * errors <= errors.min()))
