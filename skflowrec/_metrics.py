@@ -74,14 +74,7 @@ def nfe(y_true: Any, y_pred: Any, mean: Any, *, cell_weights: Any = None) -> flo
     """
     truth = read_fields(y_true, "y_true")
     layout, predicted = truth.layout, read_matching(y_pred, truth, "y_pred")
-    if is_labelled(mean) and layout.labels:
-        has_snapshots = layout.labels.sample_dim in mean.dims
-    else:
-        has_snapshots = np.shape(mean) == (len(truth), *layout.shape)
-    if has_snapshots:
-        centre = read_matching(mean, truth, "mean")
-    else:
-        centre = layout.flatten(mean, "mean")[None]
+    centre = read_reference(mean, truth, "mean")
 
     def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
         return (), cell_sums(block, predicted[:, cells], centre[:, cells])
@@ -96,6 +89,18 @@ def read_matching(values: Any, truth: Fields, name: str) -> NDArray:
         raise ValueError(f"{name} has {len(fields)} snapshots, but the truth has {len(truth)}.")
     check_in_step(fields.samples, truth.samples, name, "the truth")
     return fields.load(f"Loading {name}")
+
+
+def read_reference(values: Any, truth: Fields, name: str) -> NDArray:
+    """Load one field, as a row, or one for each snapshot of `truth`."""
+    layout = truth.layout
+    if is_labelled(values) and layout.labels:
+        has_snapshots = layout.labels.sample_dim in values.dims
+    else:
+        has_snapshots = np.shape(values) == (len(truth), *layout.shape)
+    return (
+        read_matching(values, truth, name) if has_snapshots else layout.flatten(values, name)[None]
+    )
 
 
 def pooled_ratio(sums: NDArray, weights: NDArray | None, groups: NDArray | None) -> float:

@@ -7,16 +7,21 @@ from sklearn.pipeline import Pipeline
 from .._reconstructors._base import Reconstructor
 
 
+def steps_of(model: Any) -> list[Any]:
+    """List the estimators that data passes through in a fitted pipeline or search."""
+    if hasattr(model, "best_estimator_"):
+        return steps_of(model.best_estimator_)
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in steps_of(step)]
+    return [] if model in (None, "passthrough") else [model]
+
+
 def unwrap(model: Any, X: Any = None) -> tuple[Any, Any]:
     """Give the last estimator of a fitted pipeline or search, and `X` as it reaches that."""
-    if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_, X)
-    if not isinstance(model, Pipeline):
-        return model, X
-    for _, step in model.steps[:-1]:
-        if X is not None and step not in (None, "passthrough"):
-            X = step.transform(X)
-    return unwrap(model.steps[-1][1], X)
+    *transformers, last = steps_of(model)
+    for step in transformers if X is not None else []:
+        X = step.transform(X)
+    return last, X
 
 
 def unwrap_reconstructor(model: Any, X: Any = None) -> tuple[Reconstructor, Any]:

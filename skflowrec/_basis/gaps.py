@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .._layout.fields import Fields
 from .._support.cache import memoize
 
-MAX_SWEEPS = 200
+MAX_SWEEPS, MAX_RANK = 200, 128
 
 
 def _sweep(filled: NDArray, left: NDArray, holes: NDArray) -> NDArray:
@@ -41,7 +41,8 @@ def _hold_out(missing: NDArray, rng: np.random.Generator) -> NDArray:
     n = len(missing)
     hidden = np.zeros_like(missing)
     hosts = rng.choice(n, max(n // 5, 1), replace=False)
-    hidden[hosts] = missing[rng.choice(np.flatnonzero(missing.any(axis=1)), len(hosts))]
+    if missing.any():
+        hidden[hosts] = missing[rng.choice(np.flatnonzero(missing.any(axis=1)), len(hosts))]
     hidden &= ~missing
     if hidden.sum() < 50:
         hidden |= ~missing & (rng.random(missing.shape) < 0.05)
@@ -53,7 +54,7 @@ def fill(anomalies: NDArray, rank: int | None = None) -> tuple[NDArray, int]:
     """Complete a centred matrix with NaN holes, and give the rank used.
 
     Ranks grow by half each time, each starting from the last one's filling, until the
-    error on held-out values stops falling. A sweep costs O(n m rank).
+    error on held-out values stops falling or `MAX_RANK` is reached. A sweep costs O(n m rank).
     """
     rng = np.random.default_rng(0)
     missing = np.isnan(anomalies)
@@ -68,7 +69,7 @@ def fill(anomalies: NDArray, rank: int | None = None) -> tuple[NDArray, int]:
 
     left = np.empty((len(filled), 0), filled.dtype)
     best = held_out_error(), left, filled.ravel()[holes]
-    limit = min(len(filled) - 1, filled.shape[1], rank or len(filled))
+    limit = min(len(filled) - 1, filled.shape[1], rank or MAX_RANK)
     failures = 0
     while left.shape[1] < limit and failures < 2:
         left = _widen(left, filled, min(left.shape[1] * 3 // 2 + 1, limit), rng)

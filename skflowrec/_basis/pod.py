@@ -86,7 +86,7 @@ def _decompose(
 
     if min(n, m) > EXACT_LIMIT:
         require_memory(48.0 * n * RANDOMIZED_RANK, "The coordinates", "Use fewer snapshots.")
-        probes = np.random.default_rng(0).standard_normal((n, RANDOMIZED_RANK), dtype=precision)
+        probes = np.random.default_rng(0).standard_normal((n, RANDOMIZED_RANK)).astype(precision)
         found, sketch = run(partial(_sketch, probes))
         if found.gaps.any():
             return found, None

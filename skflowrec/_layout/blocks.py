@@ -114,7 +114,7 @@ def spill(array: Any) -> tuple[Any, tempfile.TemporaryDirectory]:
     import dask.array as da
 
     folder = tempfile.TemporaryDirectory(prefix="skflowrec-")
-    target = _FileArray(Path(folder.name, "fields"), array.shape, array.dtype)
+    target: Any = _FileArray(Path(folder.name, "fields"), array.shape, array.dtype)
     da.store(da.ma.filled(array, np.nan), target, lock=False)
     chunks = (-1, *["auto"] * (array.ndim - 1))
     return da.from_array(target, chunks, name=False, meta=np.ndarray), folder

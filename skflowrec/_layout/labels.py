@@ -183,7 +183,8 @@ def conform(labelled: Any, labels: Labels, name: str) -> tuple[Any, str]:
     elif labels.attrs is not None:
         if "variable" in labelled.dims:
             return conform(labelled.to_dataset("variable"), labels, name)
-        return conform(labelled.to_dataset(name=labelled.name or names[0]), labels, name)
+        key = labelled.name if labelled.name in names else names[0]
+        return conform(labelled.to_dataset(name=key), labels, name)
     grid = {dim for variable in labels.variables for dim in variable["dims"]}
     others = [dim for dim in labelled.dims if dim not in grid]
     if len(others) > 1 or not grid <= set(labelled.dims):

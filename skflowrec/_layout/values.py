@@ -51,7 +51,7 @@ def float_type(*arrays: Any) -> np.dtype:
 def unmask(array: Any, dtype: Any = np.float64) -> NDArray:
     """Give plain floats with NaN in place of masked values, without a copy where possible."""
     if isinstance(array, np.ma.MaskedArray):
-        return array.astype(dtype, copy=False).filled(np.nan)
+        return np.ma.filled(array.astype(dtype, copy=False), np.nan)
     return np.asarray(array, dtype=dtype)
 
 

@@ -18,8 +18,8 @@ from .._basis.spectrum import principal_axes
 from .._layout.blocks import Cells, Sums, map_rows
 from .._layout.fields import Fields, read_fields
 from .._layout.grid import Layout
-from .._layout.sums import cell_sums
 from .._layout.readings import Readings, check_paired, checked, read_readings
+from .._layout.sums import cell_sums
 from .._solvers.folds import Folds, evenly
 from .._solvers.ridge import squared_norms
 from .._solvers.sensor_model import MAX_ROWS, fit_sensor_model, matched_noise
@@ -173,7 +173,7 @@ class Reconstructor(RegressorMixin, BaseEstimator):
             strict = rival._fit_map(data.restrict(best))
             strict = Fit(strict.directions, best[strict.rows], strict.residuals)
             if strict.error(basis) < fit.among(lacking == lacking.min()).error(basis):
-                self.__dict__, fit = vars(rival), strict
+                self.__dict__, fit = rival.__dict__, strict
         self.cv_error_ = fit.error(basis)
         return fit
 

@@ -24,12 +24,13 @@ class GappyPOD(ModalReconstructor):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The number of modes; 0 gives the mean field. "auto" tries up to two modes a sensor.
+        The number of modes; 0 gives the mean field. "auto" tries up to two modes a sensor,
+        and more for a function as `operator`.
     alpha : float or "auto", default="auto"
         The penalty. A number applies to the raw readings; "auto" also tries scaled ones.
     l1_ratio : float, default=0.0
         0 is ridge, 1 is the LASSO, and between them lies the elastic net. Above 0, each
-        row is solved by coordinate descent.
+        row is solved by least-angle regression.
     operator : array-like, sparse matrix or callable, default=None
         A matrix (n_sensors, n_cells) from a flat field to its readings, or a function from
         fields (n, ...) to readings (n, n_sensors). With a function each row is a nonlinear
@@ -98,7 +99,7 @@ class GappyPOD(ModalReconstructor):
         if self.l1_ratio:
             raise ValueError("With a function as operator the penalty is ridge: set l1_ratio=0.")
         sensors = NonlinearSensors(self.operator, data)
-        self._keep(sensors.tune(start, self._ranks(data, most=p), tune_alpha))
+        self._keep(sensors.tune(start, self._ranks(data, most=max(4 * p, 32)), tune_alpha))
         self.starts_ = data.readings, data.coordinates[:, : self.n_components_].copy()
         directions = np.eye(self.n_components_, data.coordinates.shape[1])
         folds = data.folds.thin(50)

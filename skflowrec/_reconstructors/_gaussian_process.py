@@ -12,7 +12,7 @@ from .._basis.spectrum import eigenpairs
 from .._solvers.folds import evenly
 from .._solvers.kernels import Kernel, tune_kernel
 from .._solvers.ridge import Ridge, condense, tune_ridge
-from .._solvers.scaling import candidate_scales, raw_scale
+from .._solvers.scaling import candidate_scales, first_good, raw_scale
 from .._support.estimators import AUTO, at_least
 from ._features import FeatureReconstructor
 from ._reduced import Fit, Reduced
@@ -93,9 +93,11 @@ class GaussianProcessReconstructor(FeatureReconstructor):
 
     def _search_space(self, readings: NDArray) -> tuple[list[float], float | None, list[NDArray]]:
         """Give the smoothnesses, the length if it is fixed, and the scales for `tune_kernel`."""
-        smoothness = {"rbf": [np.inf], "matern": [self.nu]}.get(self.kernel, [np.inf, self.nu])
+        smoothness = {"rbf": [np.inf], "matern": [self.nu]}.get(self.kernel, [self.nu, np.inf])
         if self.length_scale == "auto":
-            return smoothness, None, candidate_scales(readings)
+            # A kernel sees only the loudest of raw sensors, so the floored scale goes first.
+            raw, *others = candidate_scales(readings)
+            return smoothness, None, [*others[:1], raw, *others[1:]]
         return smoothness, float(self.length_scale), [raw_scale(readings)]
 
     def _choose_kernel(self, data: Reduced) -> None:
@@ -114,7 +116,8 @@ class GaussianProcessReconstructor(FeatureReconstructor):
             least, kernel = tune_kernel(part.readings, error, *self._search_space(data.readings))
             name = "rbf" if kernel.nu == np.inf else "matern"
             trials.append((least, name, kernel.length, kernel.scale))
-        _, self.kernel_, self.length_scale_, self.sensor_scale_ = min(trials, key=lambda t: t[0])
+        best = trials[first_good([trial[0] for trial in trials])]
+        _, self.kernel_, self.length_scale_, self.sensor_scale_ = best
 
     def _covariance(self, readings: NDArray) -> NDArray:
         nu = np.inf if self.kernel_ == "rbf" else self.nu

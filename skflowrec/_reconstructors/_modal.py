@@ -36,7 +36,7 @@ class ModalReconstructor(Reconstructor):
 
     def _expected_components(self, n_snapshots: int, n_sensors: int) -> int:
         given = getattr(self, "n_components", "auto")
-        return min(n_snapshots, n_sensors if given == "auto" else given)
+        return min(n_snapshots, n_sensors if given == "auto" else int(given))
 
     def _ranks(self, data: Reduced, most: int) -> list[int]:
         """Give the ranks to try: up to `most`, or the user's as far as the data allows."""
@@ -80,10 +80,10 @@ class ModalReconstructor(Reconstructor):
             self._depth(start, data),
         )
         if start.l1_ratio:
-            # Each row is a descent of its own, so the ridge problem narrows the field first.
+            # Each row is a problem of its own, so the ridge problem narrows the field first.
             ridge = self._tune(data, replace(start, l1_ratio=0.0), ranks, tune_alpha)
             ranks, scales = sorted({ridge.rank, ranks[-1]}), [ridge.scale]
-        folds = data.folds.thin(100 if start.l1_ratio else 256 if data.folds.is_loo else 2000)
+        folds = data.folds.thin(50 if start.l1_ratio else 256 if data.folds.is_loo else 2000)
         return tune_gappy(start, holdouts(*inputs, folds, depth), ranks, scales, tune_alpha)
 
     def _solve(self, data: Reduced) -> Fit:
@@ -102,8 +102,8 @@ class ModalReconstructor(Reconstructor):
     def _coefficients(self, readings: NDArray) -> NDArray:
         problem, centred = self._problem(), readings - self.offset_
         if problem.l1_ratio and problem.alpha:
-            alphas = np.array([problem.alpha])
-            return elastic_net(self.design_, centred / problem.scale, alphas, problem.l1_ratio)[0]
+            scaled = centred / problem.scale
+            return elastic_net(self.design_, scaled, problem.alpha, problem.l1_ratio)
         return centred @ self.gain_
 
     def _residuals(self, data: Reduced, sensed: NDArray) -> NDArray:

@@ -127,7 +127,8 @@ class PolynomialChaosReconstructor(FeatureReconstructor):
 
     def _best_degree(self, data: Reduced) -> int:
         n, p = len(data.readings), np.isfinite(self.sensor_scale_).sum()
-        targets, errors = condense(data.coordinates), []
+        targets = condense(data.coordinates)
+        errors: list[float] = []
         # Round-off must not make a case for a higher degree.
         floor = 1e-14 * squared_norms(targets).sum()
         for degree in range(MAX_DEGREE + 1):

@@ -74,7 +74,8 @@ def make_folds(cv: Any, n: int, groups: Any = None) -> Folds:
         return Folds.blocks(n, int(cv))
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(
-            f'cv must be "loo", a number of blocks from 2, a splitter or a list of splits, not {cv!r}.'
+            f'cv must be "loo", a number of blocks from 2, a splitter or a list of splits, '
+            f"not {cv!r}."
         )
     everything = np.arange(n)
     splits = cv.split(everything[:, None], None, groups) if hasattr(cv, "split") else cv

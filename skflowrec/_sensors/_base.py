@@ -41,7 +41,7 @@ class FieldTransformer(TransformerMixin, BaseEstimator):
         if is_frame(X):
             validate_data(self, X, skip_check_array=True, ensure_2d=False, reset=reset)
         elif reset:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         fields = read_fields(X, "X", self.layout_ if not reset and is_labelled(X) else None)
         if not fields.layout.shape:
             raise ValueError(

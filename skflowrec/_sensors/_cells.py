@@ -46,7 +46,7 @@ def flat_cells(cells: Any, layout: Layout, name: str) -> NDArray:
             f"In {name}, sensor {outside.argmax()} at {index[outside.argmax()].squeeze()} is "
             f"outside the grid of shape {shape} (n_features = {layout.n_cells})."
         )
-    return np.ravel_multi_index(tuple(index.T), bounds)
+    return np.asarray(np.ravel_multi_index(tuple(index.T), bounds))
 
 
 def allowed_cells(sensors: Any, layout: Layout, share: NDArray) -> NDArray:

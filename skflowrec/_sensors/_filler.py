@@ -25,7 +25,8 @@ class GapFiller(FieldTransformer):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The rank of the filling. "auto" takes the one that best predicts held-out values.
+        The rank of the filling. "auto" takes the one, up to 128, that best predicts
+        held-out values.
     cell_weights : array-like, DataArray or dict of them, default=None
         Areas or volumes of the cells, broadcast over the grid.
 

@@ -1,5 +1,6 @@
 """Sensors that read weighted sums of cells."""
 
+from math import prod
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -117,7 +118,7 @@ class BlockMeanSensors(MatrixSensors):
         read = (availability(fields) > 0) & layout.select(self.variables)
         blocks, start = np.zeros(layout.n_cells, int), 0
         for position, shape in enumerate(layout.shapes):
-            cells = slice(start, start + np.prod(shape))
+            cells = slice(start, start + prod(shape))
             if read[cells].any():
                 blocks[cells] = start + self._blocks(shape, grid_axes(layout, position))
             start = cells.stop

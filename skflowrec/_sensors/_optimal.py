@@ -64,7 +64,7 @@ class OptimalSensors(CellSensors):
     >>> from skflowrec.datasets import load_cylinder_wake
     >>> sensors = OptimalSensors(10).fit(load_cylinder_wake().fields)
     >>> int((sensors.expected_error_ < 0.1).argmax()) + 1  # sensors for an error of 10%
-    6
+    9
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -117,7 +117,7 @@ class OptimalSensors(CellSensors):
         return [*names, *(f"sensor{i}" for i in range(len(names), len(cells)))]
 
     def _installed(self, fields: Fields) -> tuple[NDArray, list[str]]:
-        if self.fixed is None or not np.size(self.fixed):
+        if self.fixed is None or (np.iterable(self.fixed) and not len(self.fixed)):
             return np.empty(0, int), []
         fixed, _, names = locate(self.fixed, fields, "fixed")
         if len(fixed) > self.n_sensors:

@@ -70,8 +70,8 @@ def locate(
     if on_land.any():
         position = np.array(np.unravel_index(flat[on_land.argmax()], fields.layout.shape))
         raise ValueError(
-            f"In {name}, sensor {on_land.argmax()} at {position} (cell {flat[on_land.argmax()]}) is "
-            "on land: that cell is NaN or masked in every snapshot."
+            f"In {name}, sensor {on_land.argmax()} at {position} (cell {flat[on_land.argmax()]}) "
+            "is on land: that cell is NaN or masked in every snapshot."
         )
     return flat, np.zeros(len(flat)), len(flat)
 
@@ -109,7 +109,7 @@ def _locate_stations(
                 unit = " km" if locator.globe else ""
                 raise ValueError(
                     f"Sensor {station!r} at {place} is on land or outside the grid: the nearest "
-                    f"valid cell is {distance:.4g}{unit} away, and the tolerance is {limit:.4g}{unit}."
+                    f"valid cell is {distance:.4g}{unit} away, over the tolerance of {limit:.4g}."
                 )
             repeated = len(variables) > 1 or (chosen is not None and stations.count(station) > 1)
             found.append((cell, distance, f"{station}_{variable}" if repeated else station))

@@ -42,6 +42,6 @@ def tail_quantiles(residuals: NDArray) -> NDArray:
 
 
 def multiple(quantiles: NDArray, coverage: float) -> float:
-    """Give the half-width, in deviations, of an interval; beyond the table it grows as a normal's."""
+    """Give an interval's half-width in deviations; past the table it grows as a normal's."""
     level = ndtri((1 + coverage) / 2)
     return float(np.interp(level, LEVELS, quantiles) * max(level / LEVELS[-1], 1))

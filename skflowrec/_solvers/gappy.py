@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import enet_path
+from sklearn.linear_model import lars_path_gram
 
 from .holdouts import Holdout
 from .scaling import first_good
@@ -49,14 +49,14 @@ class Gappy:
         u, gains, vt = _filter(matrix, np.array([self.alpha]))
         return (u * gains[0]) @ vt * amplitude / self.scale[:, None]
 
-    def path(self, holdout: Holdout, alphas: NDArray, tolerance: float = 1e-8) -> NDArray:
+    def path(self, holdout: Holdout, alphas: NDArray) -> NDArray:
         """Give the coefficients (len(alphas), f, b, k) of a holdout's rows."""
         matrix, amplitude = self.prepare(holdout.design, holdout.energy)
         readings = holdout.readings / self.scale
         if self.l1_ratio and alphas.all():
-            problems = zip(matrix, readings, strict=True)
-            paths = [elastic_net(*both, alphas, self.l1_ratio, tolerance) for both in problems]
-            return np.stack(paths, axis=1) * amplitude
+            folds = list(zip(matrix, readings, strict=True))
+            path = [[elastic_net(*fold, a, self.l1_ratio) for fold in folds] for a in alphas]
+            return np.array(path) * amplitude
         u, gains, vt = _filter(matrix, alphas)
         return (readings @ u * gains) @ vt * amplitude
 
@@ -73,26 +73,32 @@ def _filter(matrix: NDArray, alphas: NDArray) -> tuple[NDArray, NDArray, NDArray
     return u, np.nan_to_num(singular / np.add.outer(alphas, singular**2)), vt
 
 
-def elastic_net(
-    matrix: NDArray, readings: NDArray, alphas: NDArray, l1_ratio: float, tolerance: float = 1e-8
-) -> NDArray:
-    """Give the coefficients (len(alphas), b, k) of each row of readings; alphas must fall."""
-    p, k = matrix.shape
-    coefficients = np.zeros((len(alphas), len(readings), k))
-    matrix, gram = np.asfortranarray(matrix), matrix.T @ matrix
-    for number, row in enumerate(np.ascontiguousarray(readings) if k else []):
-        coefficients[:, number] = enet_path(
-            matrix,
-            row,
-            l1_ratio=l1_ratio,
-            alphas=alphas / p,
-            precompute=gram,
-            Xy=row @ matrix,
-            check_input=False,
-            tol=tolerance,
-            max_iter=1000 if tolerance > 1e-6 else 100_000,
-        )[1].T
-    return coefficients
+def elastic_net(matrix: NDArray, readings: NDArray, alpha: float, l1_ratio: float) -> NDArray:
+    """Give the coefficients (b, k) of each row of readings, by least-angle regression.
+
+    That is exact in finitely many steps, where coordinate descent crawls: sensors on one
+    wall see the modes through a nearly singular matrix.
+    """
+    k = matrix.shape[1]
+    coefficients = np.zeros((len(readings), k))
+    if not matrix.any():
+        return coefficients
+    gram = matrix.T @ matrix + alpha * (1 - l1_ratio) * np.eye(k)
+    # The solver's tolerances are absolute, so the problem is brought to a fixed size.
+    size, threshold = gram.diagonal().max(), alpha * l1_ratio
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for row, pull in zip(coefficients, readings @ matrix, strict=True):
+            if np.abs(pull).max() > threshold:
+                row[:] = lars_path_gram(
+                    pull / threshold,
+                    gram / size,
+                    n_samples=1,
+                    alpha_min=1.0,
+                    method="lasso",
+                    max_iter=20 * k,
+                    return_path=False,
+                )[2]
+    return coefficients * threshold / size
 
 
 def candidate_ranks(most: int) -> list[int]:
@@ -108,7 +114,7 @@ def _penalties(problem: Gappy, holdout: Holdout) -> NDArray:
     matrix = problem.prepare(holdout.design[0], holdout.energy[0])[0]
     if problem.l1_ratio:
         pull = np.abs(holdout.readings[0] / problem.scale @ matrix).max(initial=0) or 1.0
-        return pull / max(problem.l1_ratio, 1e-3) * np.r_[1e3, np.logspace(0, -6, 13)]
+        return pull / max(problem.l1_ratio, 1e-3) * np.r_[1e3, np.logspace(-0.5, -9.5, 10)]
     return (np.sum(matrix**2) or 1.0) * np.r_[1e9, np.logspace(1, -14, 31)]
 
 
@@ -121,17 +127,14 @@ def tune_gappy(
 ) -> Gappy:
     """Give `problem` with the rank, scale and perhaps penalty of least held-out error."""
     # Round-off must not make a case for more modes.
-    floor = 1e-13 * sum(holdout.errors(holdout.truth[..., :0]).sum() for holdout in holdouts)
+    floor = 1e-22 * sum(holdout.errors(holdout.truth[..., :0]).sum() for holdout in holdouts)
     best = []
     for scale in scales:
         trials = []
         for rank in ranks:
             trial = replace(problem, rank=rank, scale=scale)
             alphas = _penalties(trial, holdouts[0]) if tune_alpha else np.array([problem.alpha])
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                errors = sum(
-                    h.errors(trial.path(h, alphas, 1e-4)).sum(axis=(1, 2)) for h in holdouts
-                )
+            errors = sum(h.errors(trial.path(h, alphas)).sum(axis=(1, 2)) for h in holdouts)
             errors = np.maximum(errors, floor)
             trials.append((errors.min(), replace(trial, alpha=float(alphas[errors.argmin()]))))
         best.append(min(trials, key=lambda trial: trial[0]))

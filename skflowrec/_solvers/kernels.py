@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,10 +70,11 @@ def tune_kernel(
     def trial(nu: float, which: int, power: float) -> float:
         return error(Ridge.of_kernel(kernel(nu, which, power)(readings, readings)))
 
-    which = first_good([trial(smoothness[0], i, 0.0) for i in range(len(scales))])
-    results, power = [], 0.0
-    for nu in smoothness:
-        if length is None:
-            power = descend(lambda p, nu=nu: trial(nu, which, p), power)
-        results.append((trial(nu, which, power), kernel(nu, which, power)))
-    return min(results, key=lambda result: result[0])
+    def best_power(nu: float, which: int, start: float) -> float:
+        return start if length else descend(partial(trial, nu, which), start)
+
+    power = best_power(smoothness[0], 0, 0.0)
+    which = first_good([trial(smoothness[0], i, power) for i in range(len(scales))])
+    found = [(nu, which, best_power(nu, which, power)) for nu in smoothness]
+    best = min(found, key=lambda point: trial(*point))
+    return trial(*best), kernel(*best)

@@ -1,6 +1,7 @@
 """Nonlinear least squares for sensors that are any function of the field."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,37 +20,29 @@ def invert(
 
     `measure` maps coefficients (b, k) to readings (b, p). `known` has the readings and
     coefficients of the training snapshots: each search starts from the nearest, and finds
-    a local minimum.
+    a local minimum. With more modes than sensors there are many, and it finds one near the
+    start, moving each mode in proportion to its amplitude.
     """
     nearest = cdist(readings / scale, known[0] / scale).argmin(axis=1)
     starts = known[1][nearest]
     if not known[1].any():
         return starts
-    unit = np.sqrt(np.mean(known[1] ** 2))
-    penalty = np.sqrt(alpha) * np.eye(starts.shape[1])
+    amplitude = np.sqrt(np.mean(known[1] ** 2, axis=0))
+    penalty = np.sqrt(alpha) * np.eye(len(amplitude))
+    # A faint pull towards the start settles the directions that no sensor sees.
+    anchor = 1e-5 * np.linalg.norm((known[0] / scale).std(axis=0)) * np.diag(1 / amplitude)
     # The step is wide enough for an operator that computes in float32.
-    step = 1e-4 * unit
+    step = 1e-4 * amplitude.max()
     stencil = step * np.eye(len(penalty) + 1, len(penalty))
 
-    def misfit(v: NDArray, row: NDArray) -> NDArray:
-        return np.r_[(measure(v[None])[0] - row) / scale, penalty @ v]
+    def misfit(v: NDArray, row: NDArray, start: NDArray) -> NDArray:
+        return np.r_[(measure(v[None])[0] - row) / scale, penalty @ v, anchor @ (v - start)]
 
-    def jacobian(v: NDArray, row: NDArray) -> NDArray:
+    def jacobian(v: NDArray, *_: NDArray) -> NDArray:
         nearby = measure(v + stencil) / scale
-        return np.vstack([(nearby[:-1] - nearby[-1]).T / step, penalty])
+        return np.vstack([(nearby[:-1] - nearby[-1]).T / step, penalty, anchor])
 
-    return np.array(
-        [
-            least_squares(
-                misfit,
-                start,
-                jacobian,
-                x_scale=unit,
-                ftol=1e-6,
-                gtol=None,
-                max_nfev=30,
-                args=(row,),
-            ).x
-            for start, row in zip(starts, readings, strict=True)
-        ]
+    solve = partial(
+        least_squares, misfit, jac=jacobian, x_scale=amplitude, ftol=1e-4, gtol=None, max_nfev=30
     )
+    return np.array([solve(v, args=(row, v)).x for v, row in zip(starts, readings, strict=True)])

@@ -40,7 +40,7 @@ class Ridge:
         # Centring leaves round-off in proportion to the mean, however small the spread.
         size = max(singular.max(initial=0), np.sqrt(len(features)) * np.linalg.norm(mean))
         rank = np.count_nonzero(singular > 10 * np.sqrt(max(features.shape)) * EPS * size)
-        rank = min(rank, len(features) - intercept)
+        rank = min(int(rank), len(features) - intercept)
         return cls(left[:, :rank], singular[:rank], right[:rank], intercept)
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from scipy.spatial.distance import cdist
 from .._basis.spectrum import principal_axes
 from .._support.cache import memoize
 from .folds import Folds, evenly
-from .scaling import candidate_scales, first_good
+from .scaling import candidate_scales, first_good, varies
 
 MAX_ROWS = 2000
 NUGGETS = np.r_[np.logspace(1, -4, 11), np.logspace(-5, -12, 8)]
@@ -23,7 +22,8 @@ class SensorModel:
     """A Gaussian on the readings: ``(s - mean) / scale`` has covariance ``A diag(v) A^T + t I``.
 
     A is `axes`, v `variances` and t the `nugget`. `stretch` turns the model's deviation of
-    each sensor, given the others, into that seen on held-out rows.
+    each sensor, given the others, into that seen on held-out rows. Sensors that are not
+    `live` were constant, or never gave a reading.
     """
 
     mean: NDArray
@@ -32,6 +32,7 @@ class SensorModel:
     variances: NDArray
     nugget: float
     stretch: NDArray
+    live: NDArray
 
     def _spectrum(self) -> tuple[NDArray, float]:
         """Write the precision matrix as ``A diag(w) A^T + c I``; give w and c."""
@@ -75,7 +76,7 @@ class SensorModel:
             if jitter is not None:
                 pull += np.linalg.cholesky(block) @ jitter[rows, sensors, None]
             scaled[rows, sensors] = np.linalg.solve(block, pull)[..., 0]
-        return np.where(missing, self.mean + scaled * self.scale, readings)
+        return np.where(missing, self.mean + scaled * self.scale * self.live, readings)
 
     def scores(self, readings: NDArray) -> NDArray:
         """Give each reading's distance, in deviations, from what the other sensors predict."""
@@ -99,17 +100,18 @@ def _fit(readings: NDArray, scale: NDArray, nugget: float = 1.0) -> SensorModel:
         energy = np.pad(energy, (0, len(scale) - len(energy)))
     else:
         axes = np.linalg.qr(axes)[0]
-    return SensorModel(mean, scale, axes, energy / len(readings), nugget, np.ones(len(scale)))
+    variances, stretch = energy / len(readings), np.ones(len(scale))
+    return SensorModel(mean, scale, axes, variances, nugget, stretch, varies(readings))
 
 
 def _tune(readings: NDArray, known: NDArray) -> SensorModel:
     """Choose the scale and nugget that best predict each `known` reading on held-out blocks."""
     scales = candidate_scales(readings)
-    live = np.isfinite(scales[0])
+    live = varies(readings)
     # A sensor that was constant is judged by the typical deviation of the others.
     typical = np.median(readings.std(axis=0)[live]) if live.any() else 1.0
     scales = [np.where(live, scale, typical) for scale in [np.array(typical), *scales[1:]]]
-    yardstick = scales[min(1, len(scales) - 1)]
+    yardstick = scales[-1]
     errors = np.zeros((len(scales), len(NUGGETS), len(live)))
     for train, test in Folds.blocks(len(readings)):
         for by_nugget, scale in zip(errors, scales, strict=True):
@@ -125,7 +127,10 @@ def _tune(readings: NDArray, known: NDArray) -> SensorModel:
     model = _fit(readings, scales[which], float(NUGGETS[level]))
     deviation = np.sqrt(errors[which, level] / np.maximum(known.sum(axis=0), 1)) / model.scale
     deviation = np.where(live, np.maximum(deviation, 1e-7), 1.0)
-    return replace(model, stretch=deviation * np.sqrt(model._precision_diagonal()))
+    stretch = deviation * np.sqrt(model._precision_diagonal())
+    # Under one common factor a faulty sensor outscores the neighbours that it disturbs.
+    common = np.median(stretch[live]) if live.any() else 1.0
+    return replace(model, stretch=np.where(stretch > 2 * common, stretch, common))
 
 
 @memoize
@@ -136,15 +141,15 @@ def fit_sensor_model(readings: NDArray) -> SensorModel:
     if known.all():
         return _tune(readings, known)
     filled = fill_with_means(readings)
-    # Draws keep the spread that means would lose. Constant sensors have none to keep.
-    live = np.isfinite(candidate_scales(filled)[0])
-    readings = np.where(live, readings, filled)
+    # Draws keep the spread that means would lose.
     jitter = np.random.default_rng(0).standard_normal(readings.shape)
     for step in range(EM_STEPS):
         if step % 3 == 0:
             tuned = _tune(filled, known)
-            refit = partial(_fit, scale=tuned.scale, nugget=tuned.nugget)
-        filled = refit(filled).impute(readings, jitter)
+        # Draws at the full nugget would be noisy enough to justify it, however clean the data.
+        filled = _fit(filled, tuned.scale, max(tuned.nugget / 10, NUGGETS[-1])).impute(
+            readings, jitter
+        )
     return _tune(filled, known)
 
 
@@ -173,10 +178,11 @@ def matched_noise(readings: NDArray, coordinates: NDArray) -> NDArray:
 def is_novel(rows: NDArray, reference: NDArray, fold_of: NDArray) -> NDArray:
     """Flag rows that lie farther from `reference` than its own held-out rows do from the rest.
 
-    The bar is a quarter above the 99th percentile of that distance to the nearest row.
+    The bar is a quarter above the 99th percentile of that distance to the nearest row,
+    and at least a quarter of the rows' typical distance from their mean.
     """
     apart = np.where(fold_of[:, None] == fold_of, np.inf, cdist(reference, reference)).min(axis=1)
-    # Repeated snapshots lie at no distance, which would make round-off look novel.
-    bar = max(1.25 * np.quantile(apart, 0.99), 1e-3 * np.linalg.norm(reference.std(axis=0)))
+    # A periodic flow can repeat its snapshots, which would make any new phase look novel.
+    bar = max(1.25 * np.quantile(apart, 0.99), 0.25 * np.linalg.norm(reference.std(axis=0)))
     batches = np.array_split(rows, 1 + len(rows) // 2048)
     return np.hstack([cdist(batch, reference).min(axis=1) for batch in batches]) > bar

@@ -48,7 +48,20 @@ def memoize(function: Callable[P, T]) -> Callable[P, T]:
     """Cache a pure function of arrays. Its results are shared, so never write to them."""
 
     def key(*args: Any, **kwargs: Any) -> Hashable:
-        return function, fingerprint(args), fingerprint(list(kwargs.items()))
+        return function.__qualname__, fingerprint(args), fingerprint(list(kwargs.items()))
 
     cached: Any = cachetools.cached(CACHE, key, _LOCK)(function)
     return wraps(function)(cached)
+
+
+def results_for(*values: Any) -> dict[Hashable, Any]:
+    """Give the cached results of calls on any of `values`, to hand to another process."""
+    wanted = set(map(fingerprint, values))
+    with _LOCK:
+        return {key: result for key, result in CACHE.items() if key[1][0] in wanted}
+
+
+def adopt(results: dict[Hashable, Any]) -> None:
+    """Take over what `results_for` gave."""
+    with _LOCK:
+        CACHE.update(results)

@@ -1,0 +1,187 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from cases import TRANSFORMERS, channel, low_rank, name_of, ocean, read, with_land
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, RepeatedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import skflowrec
+from skflowrec import (
+    GappyPOD,
+    PODPlus,
+    PointSensors,
+    PolynomialChaosReconstructor,
+    RandomSensors,
+    ShallowDecoderRegressor,
+    fast_loo,
+    load,
+    novelty,
+    predict_interval,
+    save,
+    sensor_scores,
+)
+
+FIELDS = np.ma.masked_invalid(with_land(low_rank(noise=0.1)))
+READINGS = read(FIELDS.data)
+RELEASED = Path(__file__).parent / "saved"
+
+
+@pytest.fixture
+def reopened(tmp_path):
+    def reopen(model):
+        save(model, tmp_path / "model")
+        return load(tmp_path / "model")
+
+    return reopen
+
+
+def test_reconstructors_come_back_whole(model, reopened):
+    copy, holed = reopened(model.fit(READINGS, FIELDS)), np.where(READINGS > 2, np.nan, READINGS)
+    assert vars(copy).keys() == vars(model).keys()
+    for function in (predict_interval, sensor_scores, novelty):
+        assert_array_equal(function(copy, holed), function(model, holed))
+    assert_array_equal(copy.predict(holed).mask, FIELDS.mask)
+    assert_array_equal(clone(copy).fit(READINGS, FIELDS).predict(holed), model.predict(holed))
+
+
+@pytest.mark.parametrize("sensors", TRANSFORMERS, ids=name_of)
+def test_sensors_come_back_whole(sensors, reopened):
+    sensors = clone(sensors).fit(FIELDS)
+    assert_array_equal(reopened(sensors).transform(FIELDS), sensors.transform(FIELDS))
+
+
+def test_labels_and_rich_parameters(reopened):
+    fields = (
+        ocean()
+        .convert_calendar("noleap")
+        .assign_attrs(note=b"raw", made=pd.Timestamp(0), range=np.float32([0, 1]))
+    )
+    fields = fields.assign_coords(
+        start=fields.time.values[0], basin=("lon", np.array(["a"] * 36, object))
+    )
+    stations = pd.DataFrame({"lat": [0.0, 40], "lon": [0.0, 50]}, ["A", "B"])
+    weights = np.cos(np.radians(fields.lat)).chunk()
+    for table in (stations, dict(stations), stations.to_xarray()):
+        pipe = make_pipeline(PointSensors(table), PODPlus(cell_weights=weights)).fit(fields, fields)
+        for copy in (reopened(pipe), clone(reopened(pipe)).fit(fields, fields)):
+            xr.testing.assert_identical(copy.predict(fields), pipe.predict(fields))
+    chaos = reopened(PolynomialChaosReconstructor(distribution=[stats.norm(1, scale=2)]))
+    assert chaos.distribution[0].std() == 2
+    seeded = RandomSensors(3, random_state=np.random.RandomState(5))
+    assert_array_equal(reopened(seeded).fit(FIELDS).cells_, seeded.fit(FIELDS).cells_)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        GridSearchCV(
+            GappyPOD(), {"alpha": np.logspace(-2, 0, 3), "n_components": range(1, 3)}, **fast_loo()
+        ),
+        GridSearchCV(
+            GappyPOD(), [{"alpha": [1]}, {"n_components": [2]}], scoring=["r2"], refit="r2"
+        ),
+        RandomizedSearchCV(
+            PODPlus(),
+            {"alpha": stats.loguniform(0.1, 1)},
+            n_iter=2,
+            random_state=0,
+            cv=RepeatedKFold(n_repeats=1, random_state=0),
+        ),
+    ],
+)
+def test_searches(search, reopened):
+    fields = low_rank(40, (30,), noise=0.1)
+    copy = reopened(search.fit(READINGS, fields))
+    assert copy.cv_results_["params"] == search.cv_results_["params"]
+    assert_array_equal(copy.cv_results_["param_alpha"], search.cv_results_["param_alpha"])
+    assert copy.score(READINGS, fields) == search.score(READINGS, fields)
+    assert clone(copy).fit(READINGS, fields).best_params_ == search.best_params_
+
+
+def test_a_new_process_predicts_without_torch(tmp_path):
+    flow, decoder = channel(), ShallowDecoderRegressor(8, "adam", max_epochs=2)
+    pipe = make_pipeline(RandomSensors(4), decoder).fit(flow, flow)
+    save(pipe, tmp_path / "model.npz")
+    flow.to_netcdf(tmp_path / "flow.nc")
+    script = (
+        "import sys, skflowrec, xarray\n"
+        "skflowrec.load('model.npz').predict(xarray.load_dataset('flow.nc')).to_netcdf('out.nc')\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    xr.testing.assert_allclose(xr.load_dataset(tmp_path / "out.nc"), pipe.predict(flow))
+
+
+def test_a_refused_or_failed_save_changes_nothing(tmp_path, monkeypatch):
+    path = tmp_path / "model.npz"
+    save(PODPlus(1.0), path)
+    with pytest.raises(TypeError, match="operator, which is a callable"):
+        save(GappyPOD(operator=np.square), path)
+    with pytest.raises(TypeError, match="StandardScaler"):
+        save(make_pipeline(StandardScaler(), PODPlus()), path)
+    with pytest.raises(TypeError, match="model and then a path"):
+        save(path, PODPlus())
+    monkeypatch.setattr(np, "savez", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        save(PODPlus(2.0), path)
+    assert load(path).alpha == 1
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def write_header(path, **changes):
+    header = {"format": "skflowrec", "version": 1, "model": None} | changes
+    np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "truncated"),
+        (lambda path: path.write_text("time,a\n0,1\n"), "not a model"),
+        (lambda path: np.savez(path, a=[1]), "not a model"),
+        (lambda path: np.savez(path, header=np.array([{}])), "not a model"),
+        (lambda path: write_header(path, format="other"), "not a model"),
+        (lambda path: write_header(path, model={"record": ["Path", {"dict": []}]}), "not a model"),
+        (
+            lambda path: write_header(path, model={"distribution": ["describe", [], {"dict": []}]}),
+            "not a model",
+        ),
+        (lambda path: write_header(path, version=2), "version 2, newer"),
+    ],
+)
+def test_bad_files(tmp_path, spoil, message):
+    save(PODPlus().fit(READINGS, FIELDS), path := tmp_path / "model.npz")
+    spoil(path)
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+PUBLIC = [
+    name
+    for name in skflowrec.__all__
+    if isinstance(getattr(skflowrec, name), type)
+    and issubclass(getattr(skflowrec, name), BaseEstimator)
+]
+
+
+@pytest.mark.parametrize("name", [*PUBLIC, "GridSearchCV"])
+def test_files_of_format_1_open(name):
+    """The files are fixed: a release that cannot open them needs a migration, not new files."""
+    model = load(RELEASED / f"{name}.npz")
+    with np.load(RELEASED / "expected.npz") as expected:
+        if hasattr(model, "transform"):
+            assert_allclose(model.transform(expected["fields"]), expected[name], rtol=1e-8)
+        else:
+            X = expected["fields" if name == "GridSearchCV" else "readings"]
+            assert_allclose(predict_interval(model, X), expected[name], rtol=1e-8)
+    assert name_of(clone(model)) == name
