@@ -1,112 +1,59 @@
 """Time the decoder's whole fit beside the paper's network trained on every cell.
 
-    python benchmarks/decoder.py [SHARED] [--device cuda] [--flows wake turbulence]
+    python benchmarks/decoder.py [SHARED] [--device cuda] [--flows wake large] [--full]
 
-SHARED is a folder with the reference flows and their ``flows.py``. Without it the wake is
-the one in the package. The baseline runs 100 epochs and its time is scaled, unless --full
-asks for all of them and its error. Importing torch and starting CUDA are not timed.
+"large" is turbulence of the paper's size, 800 x 122,500, which a CPU runs only if asked.
+The baseline runs 100 epochs and its time is scaled, unless --full asks for all of them and
+its error. Importing torch and starting CUDA are not timed.
 """
 
-import argparse
-import importlib
-import sys
-import time
 from functools import partial
 
 import numpy as np
 from baseline import PaperNetwork
+from common import Case, Flows, cv_for, header, label, parser, row, seconds
 
-from skflowrec import BlockMeanSensors, RandomSensors, ShallowDecoderRegressor, nfe, wall_mask
-from skflowrec._support.cache import CACHE
-from skflowrec.datasets import load_cylinder_wake, make_turbulence
+from skflowrec import BlockMeanSensors, ShallowDecoderRegressor, nfe
+from skflowrec.datasets import make_turbulence
 
-# Flow, sensors, split and signal-to-noise ratio.
-REFERENCE_CASES = [
-    ("wake", 5, "future", None),
-    ("wake", 10, "future", 10),
-    ("wake", 10, "future", 50),
-    *[
-        (name, p, split, None)
-        for name, p in [("sst", 32), ("air", 8), ("jet", 32)]
-        for split in ("future", "random")
-    ],
-]
 TIMED_EPOCHS = 100
+LARGE = ("large", 36, "random", None)
 
 
-def reference(flows, name, n_sensors, split, snr):
-    case = flows.case(name, n_sensors, split, snr=snr)
-    return case.S_train, case.F_train, case.S_test, case.F_test
-
-
-def packaged_wake():
-    wake = load_cylinder_wake()
-    readings = RandomSensors(5, allowed=wall_mask(wake.body)).fit_transform(wake.fields)
-    return readings[:100], wake.fields[:100], readings[100:], wake.fields[100:]
-
-
-def turbulence():
-    """Give the paper's size: 800 training snapshots of 350 x 350, read by 36 block means."""
+def large_case():
     fields = make_turbulence(1000, 350).fields
     readings = BlockMeanSensors(6).fit_transform(fields)
     test = np.random.default_rng(0).permutation(1000) >= 800
-    return readings[~test], fields[~test], readings[test], fields[test]
+    return Case(readings[~test], fields[~test], readings[test], fields[test], cells=None)
 
 
-def cases(shared):
-    """Yield each case's flow, sensors, split and noise, and the function that loads it."""
-    if shared:
-        sys.path.insert(0, shared)
-        flows = importlib.import_module("flows")
-        yield from ((case, partial(reference, flows, *case)) for case in REFERENCE_CASES)
-    else:
-        yield ("wake", 5, "future", None), packaged_wake
-    yield ("turbulence", 36, "random", None), turbulence
-
-
-def measure(model, data, repeats=1):
-    """Give the median time of a fit with an empty cache, and the test NFE."""
-    readings, fields, test_readings, test_fields = data
-    times = []
-    for _ in range(repeats):
-        CACHE.clear()
-        start = time.perf_counter()
-        model.fit(readings, fields)
-        times.append(time.perf_counter() - start)
-    return np.median(times), nfe(test_fields, model.predict(test_readings), model.mean_)
+def error(model, case):
+    return nfe(case.F_test, model.predict(case.S_test), model.mean_)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shared", nargs="?")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--flows", nargs="+", help="only these flows")
-    parser.add_argument("--full", action="store_true", help="train the baseline to the end")
-    options = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--device", default="cpu")
+    arguments.add_argument("--flows", nargs="+", help="only these flows")
+    arguments.add_argument("--full", action="store_true", help="train the baseline to the end")
+    options = arguments.parse_args()
+    flows, device = Flows(options.shared), options.device
+    rows = [*flows.rows, LARGE]
+    names = options.flows or [name for name, *_ in (flows.rows if device == "cpu" else rows)]
 
-    noise = np.random.default_rng(0).standard_normal((40, 50))
-    for model in (ShallowDecoderRegressor(max_epochs=10), PaperNetwork(epochs=10)):
-        model.set_params(device=options.device).fit(noise[:, :3], noise)
+    header("Case", "Decoder, s", "NFE", "Baseline, s", "NFE", "Times faster")
+    for spec in (spec for spec in rows if spec[0] in names):
+        case = large_case() if spec == LARGE else flows.case(*spec)
+        decoder = ShallowDecoderRegressor(device=device, random_state=0, cv=cv_for(spec[2]))
+        ours = seconds(partial(decoder.fit, case.S_train, case.F_train), repeats=3)
 
-    print("| Case | Decoder | NFE | Baseline | NFE | Times faster |\n" + "| --- " * 6 + "|")
-    for (name, n_sensors, split, snr), load in cases(options.shared):
-        if options.flows and name not in options.flows:
-            continue
-        data, cv = load(), "loo" if split == "random" else 5
-        decoder = ShallowDecoderRegressor(device=options.device, random_state=0, cv=cv)
-        ours, our_error = measure(decoder, data, repeats=3)
-        baseline = PaperNetwork.for_flow(name, device=options.device)
-        scale = 1 if options.full else baseline.epochs / TIMED_EPOCHS
-        baseline.epochs = round(baseline.epochs / scale)
-        their_error = measure(baseline, data)[1]
-        theirs = scale * baseline.training_time_
-        label = f"{name}, {n_sensors}, " + (f"SNR {snr}" if snr else split)
-        shown = f"{their_error:.3g}" if options.full else ""
-        print(
-            f"| {label} | {ours:.2f} s | {our_error:.3g} | {theirs:.1f} s | {shown} "
-            f"| {theirs / ours:.1f} |",
-            flush=True,
-        )
+        baseline = PaperNetwork.for_flow(spec[0], device=device)
+        epochs = baseline.epochs
+        for count in (2, epochs if options.full else TIMED_EPOCHS):  # The first run warms up.
+            baseline.set_params(epochs=count).fit(case.S_train, case.F_train)
+        theirs = baseline.training_time_ * epochs / count
+        their_error = error(baseline, case) if options.full else ""
+        row(label(*spec), ours, error(decoder, case), theirs, their_error, theirs / ours)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ PAPER = {
     "weight_decay": 1e-7,
     "learning_rate_decay": 0.9,
     "decay_epochs": 100,
+    "beta_2": 0.999,
     "batch_size": 32,
     "max_epochs": 60,
 }
@@ -208,6 +209,7 @@ def test_the_l1_loss_resists_outliers():
         {"learning_rate": 0.1},
         {"learning_rate_decay": 0.5},
         {"decay_epochs": 2},
+        {"beta_2": 0.9},
         {"batch_size": 13},
     ],
     ids=str,
@@ -318,9 +320,8 @@ def test_exported_weights_compute_what_torch_does(activation):
     with torch.no_grad():
         for parameter in module.parameters():
             parameter += torch.tensor(rng.standard_normal(parameter.shape))
-        module(torch.tensor(inputs))
-        expected = module.eval()(torch.tensor(inputs)).numpy()
-    layers, weights, offset = module.export()
+        expected = module(torch.tensor(inputs)).numpy()
+    layers, weights, offset = module.export(inputs)
     assert_allclose(forward.features(layers, inputs) @ weights + offset, expected, atol=1e-10)
 
 

@@ -63,17 +63,19 @@ class ShallowDecoderRegressor(Reconstructor):
         The factor on the step size after each `decay_epochs`.
     decay_epochs : int or "auto", default="auto"
         "auto" is a tenth of `max_epochs`.
+    beta_2 : float, default=0.95
+        The memory of Adam's squared gradients. Short runs do better below the usual 0.999.
     batch_size : int or "auto", default="auto"
         The rows in a step of Adam; "auto" is 128, and 512 from 10,000 rows. Rows that do
         not fill a batch sit out the epoch.
     max_epochs : int or "auto", default="auto"
-        For Adam "auto" gives five steps a row up to 2,500, but at least 10 epochs. An
+        For Adam "auto" gives five steps a row up to 1,600, but at least 10 epochs. An
         epoch of L-BFGS is ten steps, and "auto" is 15.
     early_stopping : bool, default=True
         Whether to train only up to the epoch with the least held-out error.
     patience : int or "auto", default="auto"
         The epochs to wait for a lower held-out error, which is measured three times in
-        that span; "auto" is 30% of `max_epochs`.
+        that span; "auto" is 30% of `max_epochs` for Adam, and 5 for L-BFGS.
     verbose : bool, default=False
         Whether to show a progress bar for each run.
     {parameters}
@@ -101,7 +103,7 @@ class ShallowDecoderRegressor(Reconstructor):
         ShallowDecoderRegressor(
             (35, 40), "adam", activation="relu", skip_connection=False, solved_readout=False,
             batch_norm=True, jitter=0, weight_decay=1e-7, learning_rate_decay=0.9,
-            decay_epochs=100, batch_size=32, max_epochs=4000,
+            decay_epochs=100, beta_2=0.999, batch_size=32, max_epochs=4000,
         )
 
     with ``dropout=0.1`` for noisy readings. For the ocean and for turbulence it has
@@ -137,6 +139,7 @@ class ShallowDecoderRegressor(Reconstructor):
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "learning_rate_decay": [Interval(Real, 0, 1, closed="right")],
         "decay_epochs": [AUTO, at_least(Integral, 1)],
+        "beta_2": [Interval(Real, 0, 1, closed="left")],
         "batch_size": [AUTO, at_least(Integral, 1)],
         "max_epochs": [AUTO, at_least(Integral, 1)],
         "early_stopping": ["boolean"],
@@ -162,6 +165,7 @@ class ShallowDecoderRegressor(Reconstructor):
         learning_rate: float = 0.01,
         learning_rate_decay: float = 0.8,
         decay_epochs: int | str = "auto",
+        beta_2: float = 0.95,
         batch_size: int | str = "auto",
         max_epochs: int | str = "auto",
         early_stopping: bool = True,
@@ -186,6 +190,7 @@ class ShallowDecoderRegressor(Reconstructor):
         self.learning_rate = learning_rate
         self.learning_rate_decay = learning_rate_decay
         self.decay_epochs = decay_epochs
+        self.beta_2 = beta_2
         self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.early_stopping = early_stopping

@@ -12,11 +12,9 @@ from ..folds import evenly
 from .forward import Layers, draw_layers, mean_features
 from .inputs import spacing
 from .readout import Readout, ReadoutPath, offset_of
-from .settings import MAX_MODES, Settings, resolve
-from .training import Checkpoint, train
+from .settings import MAX_MODES, MAX_ROWS, Settings, resolve
+from .training import Checkpoint, exclusive, train
 
-# L-BFGS steps and verdicts see this many rows at most, so their cost is bounded.
-MAX_ROWS = 2000
 # A network with this share of the linear squared error leaves no noise for Adam to resist.
 CLEAN = 0.01
 # L-BFGS overfits the sooner, so a narrow win on one set of rows is not enough for it.
@@ -52,6 +50,7 @@ class Candidate:
         return float(np.sum(self.residuals**2))
 
 
+@exclusive()
 def race(
     problem: Problem,
     params: Mapping[str, Any],
@@ -64,12 +63,18 @@ def race(
     candidates = []
     for solver in solvers:
         settings = resolve(params, solver, len(problem.inputs), gap)
+        if solver == "lbfgs" and "adam" in solvers:
+            # Its few units span few modes. If that alone rules out a clean fit, Adam serves better.
+            beyond = problem.targets[problem.held, settings.hidden_layer_sizes[-1] :]
+            if np.sum(beyond**2) > CLEAN * linear_error:
+                continue
         candidates.append(_try(problem, settings, rng))
         if candidates[-1].error < CLEAN * linear_error:
             break
     return min(candidates, key=lambda each: each.error / HANDICAP[each.settings.solver])
 
 
+@exclusive()
 def finish(problem: Problem, winner: Candidate) -> tuple[Layers, Readout, list[float]]:
     """Train the winner on all rows, and give its layers, readout and loss curve.
 
@@ -82,7 +87,10 @@ def finish(problem: Problem, winner: Candidate) -> tuple[Layers, Readout, list[f
         start, earlier, epochs = winner.trained, winner.losses[:epochs], ceil(epochs / 3)
     settings = replace(winner.settings, max_epochs=epochs)
     trained, losses = _train(problem, rows, start, settings, winner.seed)
-    readout = _readout(problem, rows, trained, settings, winner.penalty)
+    if settings.solved_readout:
+        readout = ReadoutPath.of(trained.layers, problem.inputs, problem.targets).at(winner.penalty)
+    else:
+        readout = _trained_readout(problem, rows, trained)
     return trained.layers, readout, earlier + losses
 
 
@@ -90,22 +98,26 @@ def _try(problem: Problem, settings: Settings, rng: np.random.Generator) -> Cand
     inputs, targets = problem.inputs, problem.targets
     seen, held = (rows[evenly(len(rows), MAX_ROWS)] for rows in (problem.seen, problem.held))
 
-    def verdict(trained: Checkpoint, rows: NDArray = seen) -> tuple[float, float]:
-        """Give the held-out error, and the penalty of a readout solved on `rows`."""
+    def judge(trained: Checkpoint) -> float:
         if settings.solved_readout:
-            path = ReadoutPath.of(trained.layers, inputs[rows], targets[rows, :MAX_MODES])
-            return path.best(trained.layers, inputs[held], targets[held, :MAX_MODES])
-        readout = _readout(problem, rows, trained, settings, 0.0)
+            path = ReadoutPath.of(trained.layers, inputs[seen], targets[seen, :MAX_MODES])
+            return path.best(trained.layers, inputs[held], targets[held])[0]
+        readout = _trained_readout(problem, seen, trained)
         misses = targets[held] - readout.predict(trained.layers, inputs[held])
-        return np.sum(misses**2 if problem.modes is None else np.abs(misses @ problem.modes)), 0.0
+        return np.sum(misses**2 if problem.modes is None else np.abs(misses @ problem.modes))
 
     sizes = (inputs.shape[1], *settings.hidden_layer_sizes)
     start = Checkpoint(draw_layers(sizes, settings.activation, settings.skip_connection, rng))
     seed = int(rng.integers(2**63))
-    judge = (lambda trained: verdict(trained)[0]) if settings.early_stopping else None
-    trained, losses = _train(problem, problem.seen, start, settings, seed, judge)
-    penalty = verdict(trained, problem.seen)[1]
-    readout = _readout(problem, problem.seen, trained, settings, penalty)
+    trained, losses = _train(
+        problem, problem.seen, start, settings, seed, judge if settings.early_stopping else None
+    )
+    if settings.solved_readout:
+        path = ReadoutPath.of(trained.layers, inputs[problem.seen], targets[problem.seen])
+        penalty = path.best(trained.layers, inputs[held], targets[held])[1]
+        readout = path.at(penalty)
+    else:
+        penalty, readout = 0.0, _trained_readout(problem, problem.seen, trained)
     residuals = targets[problem.held] - readout.predict(trained.layers, inputs[problem.held])
     return Candidate(settings, seed, start, trained, losses, penalty, residuals)
 
@@ -124,12 +136,8 @@ def _train(
     return train(start, problem.inputs[rows], targets, settings, seed, problem.modes, judge)
 
 
-def _readout(
-    problem: Problem, rows: NDArray, trained: Checkpoint, settings: Settings, penalty: float
-) -> Readout:
+def _trained_readout(problem: Problem, rows: NDArray, trained: Checkpoint) -> Readout:
     inputs, targets = problem.inputs[rows], problem.targets[rows]
-    if settings.solved_readout:
-        return ReadoutPath.of(trained.layers, inputs, targets).at(penalty)
     centre = mean_features(trained.layers, inputs)
     # Under the squared loss the best offset is known: it makes the mean residual zero.
     is_squared = problem.modes is None

@@ -33,8 +33,12 @@ def features(layers: Layers, inputs: NDArray) -> NDArray:
     units = inputs
     for weight, bias in zip(layers["weights"], layers["biases"], strict=True):
         units = units @ weight + bias
-        # Swish is x * sigmoid(x). Through tanh it cannot overflow.
-        units *= units > 0 if layers["activation"] == "relu" else (1 + np.tanh(units / 2)) / 2
+        if layers["activation"] == "relu":
+            np.maximum(units, 0, out=units)
+        else:
+            # Swish is x * sigmoid(x). Through tanh it cannot overflow.
+            units *= 0.5
+            units *= 1 + np.tanh(units)
     return np.hstack([units, inputs]) if layers["skip"] else units
 
 

@@ -11,8 +11,8 @@ WARM_UP = 3
 
 
 @cache
-def side_stream(device: str, thread: int) -> torch.cuda.Stream:  # pragma: no cover (needs CUDA)
-    """Give a thread its stream to record on. cuBLAS would keep a workspace for each new one."""
+def side_stream(device: int) -> torch.cuda.Stream:  # pragma: no cover (needs CUDA)
+    """Give a card's one stream to record on. cuBLAS would keep a workspace for each new one."""
     return torch.cuda.Stream(device)
 
 
@@ -28,6 +28,13 @@ class GraphedNet(NeuralNetRegressor):  # pragma: no cover (needs CUDA)
         self.steps_ = 0
         self.graph_ = torch.cuda.CUDAGraph()
         return super().initialize()
+
+    def run_single_epoch(self, iterator: Any, step_fn: Any, **kwargs: Any) -> None:
+        """Record one loss for the epoch: reading each batch's would make the GPU wait."""
+        if iterator is not None:
+            losses = [step_fn(batch)["loss"].detach().clone() for batch in iterator]
+            self.history.new_batch()
+            self.history.record_batch("train_loss", torch.stack(losses).mean().item())
 
     def train_step(self, batch: Any, **fit_params: Any) -> Any:
         """Take one step on the batch."""

@@ -4,7 +4,8 @@ from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from scipy.spatial import KDTree
+from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from ..folds import evenly
@@ -56,7 +57,7 @@ def to_inputs(gauge: Gauge, readings: NDArray) -> NDArray:
 
 def spacing(seen: NDArray, held: NDArray) -> float:
     """Give the typical distance, per input, from a held-out row to the nearest training row."""
-    distances = pairwise_distances_argmin_min(held[evenly(len(held), MAX_PROBES)], seen)[1]
+    distances = KDTree(seen).query(held[evenly(len(held), 100)])[0]
     return float(np.median(distances) / np.sqrt(seen.shape[1]))
 
 

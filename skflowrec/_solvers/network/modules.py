@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from .forward import Layers
+from .forward import Layers, features
 from .settings import Settings
 
 # Adam moves every weight at about the learning rate, so a wide readout would overshoot.
@@ -27,7 +27,9 @@ class Decoder(nn.Module):
         self.weights = nn.ParameterList(torch.tensor(weight) for weight in layers["weights"])
         self.biases = nn.ParameterList(torch.tensor(bias) for bias in layers["biases"])
         sizes = settings.hidden_layer_sizes
-        self.norms = nn.ModuleList(nn.BatchNorm1d(n) for n in sizes if settings.batch_norm)
+        self.norms = nn.ModuleList(
+            nn.BatchNorm1d(n, track_running_stats=False) for n in sizes if settings.batch_norm
+        )
         width = sizes[-1] + settings.skip_connection * len(layers["weights"][0])
         self.readout = nn.Parameter(torch.zeros(width, n_outputs), requires_grad=n_outputs > 0)
         self.offset = nn.Parameter(torch.zeros(n_outputs), requires_grad=n_outputs > 0)
@@ -49,23 +51,28 @@ class Decoder(nn.Module):
             return units
         return torch.addmm(self.offset, units, self.readout, alpha=READOUT_GAIN)
 
-    def export(self) -> tuple[Layers, NDArray, NDArray]:
-        """Give the layers, readout and offset, each batch norm folded into the next layer."""
+    def export(self, inputs: NDArray) -> tuple[Layers, NDArray, NDArray]:
+        """Give the layers, readout and offset, each batch norm folded into the next layer.
+
+        The norms take their statistics from `inputs`: running averages over small batches
+        are a few per cent off, and so then is the field.
+        """
         weights = [*map(_array, self.weights), READOUT_GAIN * _array(self.readout)]
         biases = [*map(_array, self.biases), _array(self.offset)]
+
+        def first(depth: int, skip: bool) -> Layers:
+            name = self.settings.activation
+            return Layers(
+                weights=weights[:depth], biases=biases[:depth], activation=name, skip=skip
+            )
+
         for after, norm in enumerate(self.norms, start=1):
-            state = {name: _array(value) for name, value in norm.state_dict().items()}
-            gain = state["weight"] / np.sqrt(state["running_var"] + norm.eps)
+            units = features(first(after, skip=False), inputs)
+            gain = _array(norm.weight) / np.sqrt(units.var(axis=0) + norm.eps)
             rows = weights[after][: len(gain)]
-            biases[after] += (state["bias"] - gain * state["running_mean"]) @ rows
+            biases[after] += (_array(norm.bias) - gain * units.mean(axis=0)) @ rows
             rows *= gain[:, None]
-        layers = Layers(
-            weights=weights[:-1],
-            biases=biases[:-1],
-            activation=self.settings.activation,
-            skip=self.settings.skip_connection,
-        )
-        return layers, weights[-1], biases[-1]
+        return first(-1, self.settings.skip_connection), weights[-1], biases[-1]
 
 
 class SquaredError(nn.Module):
@@ -102,17 +109,24 @@ class Evidence(nn.Module):
 
     def forward(self, features: Tensor, targets: Tensor) -> Tensor:
         """Give the objective for centred targets."""
-        features = features - features.mean(dim=0)
-        scatter = features.T @ features
-        penalty = len(features) * self.log_penalty.clamp(-40, 40).exp() + 1e-14 * scatter.trace()
-        scatter = scatter + penalty * torch.eye(len(scatter), dtype=scatter.dtype)
-        factor = torch.linalg.cholesky_ex(scatter).L
-        # The readout is optimal, so its own change adds nothing to the gradient.
         with torch.no_grad():
-            readout = torch.cholesky_solve(features.T @ targets, factor)
-        misfit = (features @ readout - targets).square().sum() + penalty * readout.square().sum()
-        charge = (2 * factor.diagonal().log() - penalty.log()).sum()
-        return (misfit / len(features) + 1e-30).log() + charge / len(features)
+            centred, n = features - features.mean(dim=0), len(features)
+            scatter = centred.T @ centred
+            learned = n * self.log_penalty.clamp(-40, 40).exp()
+            penalty = learned + 1e-14 * scatter.trace()
+            scatter.diagonal().add_(penalty)
+            factor = torch.linalg.cholesky_ex(scatter).L
+            readout = torch.cholesky_solve(centred.T @ targets, factor)
+            residuals, size = centred @ readout - targets, readout.square().sum()
+            misfit = residuals.square().sum() + penalty * size + 1e-30
+            value = (misfit / n).log() + (factor.diagonal().square() / penalty).log().sum() / n
+            # Autograd through the factorisation would double the cost of a step. The readout
+            # is optimal, so its own change adds nothing to the gradient.
+            inverse = torch.cholesky_solve(torch.eye(len(factor), dtype=factor.dtype), factor)
+            by_features = residuals @ (readout.T * (2 / misfit)) + centred @ (inverse * (2 / n))
+            by_penalty = learned * (size / misfit + (inverse.trace() - len(factor) / penalty) / n)
+        tangent = (features * by_features).sum() + self.log_penalty * by_penalty
+        return value + (tangent - tangent.detach())
 
 
 def _array(tensor: Tensor) -> NDArray:

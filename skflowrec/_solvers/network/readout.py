@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .forward import Layers, apply_readout, feature_blocks, features, mean_features
+from ..folds import evenly
+from .forward import Layers, apply_readout, feature_blocks, features
+from .settings import MAX_MODES
 
 # Penalties relative to the features' largest energy, down to the round-off of a scatter matrix.
 PENALTIES = np.logspace(0, -15, 31)
@@ -37,16 +39,20 @@ class ReadoutPath:
     @classmethod
     def of(cls, layers: Layers, inputs: NDArray, targets: NDArray) -> "ReadoutPath":
         """Factor the scatter of the features."""
-        centre, offset = mean_features(layers, inputs), offset_of(targets)
-        scatter, cross = np.zeros((len(centre),) * 2), np.zeros((len(centre), len(offset)))
+        # Any centre near the mean avoids cancellation, and a rough one saves a pass.
+        rough = features(layers, inputs[evenly(len(inputs), 32)]).mean(axis=0)
+        offset, n, k = offset_of(targets), len(inputs), len(rough)
+        shift, scatter, cross = np.zeros(k), np.zeros((k, k)), np.zeros((k, len(offset)))
         for rows, block in feature_blocks(layers, inputs):
-            block -= centre
+            block -= rough
+            shift += block.sum(axis=0) / n
             scatter += block.T @ block
             cross += block.T @ (targets[rows] - offset)
-        energy, axes = np.linalg.eigh(scatter)
+        cross -= np.outer(n * shift, targets.mean(axis=0) - offset)
+        energy, axes = np.linalg.eigh(scatter - np.outer(n * shift, shift))
         # Features that never move have only round-off for energy, which must not be inverted.
-        top = max(energy[-1], 1e-12 * len(inputs))
-        return cls(centre, offset, np.maximum(energy, 0) / top, axes, axes.T @ cross / top)
+        top = max(energy[-1], 1e-12 * n)
+        return cls(rough + shift, offset, np.maximum(energy, 0) / top, axes, axes.T @ cross / top)
 
     def at(self, penalty: float) -> Readout:
         """Give the readout for one of `PENALTIES`."""
@@ -55,13 +61,14 @@ class ReadoutPath:
         )
 
     def best(self, layers: Layers, inputs: NDArray, targets: NDArray) -> tuple[float, float]:
-        """Give the least sum of squared errors on other rows, and the penalty that has it."""
-        rotated, wanted = (
-            (features(layers, inputs) - self.centre) @ self.axes,
-            targets - self.offset,
-        )
+        """Give the least sum of squared errors on other rows, and the penalty that has it.
+
+        Only the leading modes count, which are those that the hidden layers learn from.
+        """
+        rotated = (features(layers, inputs) - self.centre) @ self.axes
+        wanted, loadings = (targets - self.offset)[:, :MAX_MODES], self.loadings[:, :MAX_MODES]
         errors = [
-            np.sum((rotated / (self.energy + a) @ self.loadings - wanted) ** 2) for a in PENALTIES
+            np.sum((rotated @ (loadings.T / (self.energy + a)).T - wanted) ** 2) for a in PENALTIES
         ]
         return float(min(errors)), float(PENALTIES[np.argmin(errors)])
 

@@ -96,7 +96,7 @@ def _seen(folds: Folds) -> NDArray:
 def network_share(linear: NDArray, network: NDArray) -> float:
     """Give the network's share in a blend with the linear map, from their held-out residuals.
 
-    It is the least-squares share less one standard error, taken over five stretches of the
+    It is the least-squares share less 1.5 standard errors, taken over five stretches of the
     rows since neighbours are alike. So a network counts only as far as it gains throughout.
     """
     ratio = np.sum(network**2) / np.sum(linear**2)
@@ -113,4 +113,4 @@ def network_share(linear: NDArray, network: NDArray) -> float:
     doubt = np.std(gains - share * costs, ddof=1) / np.sqrt(len(gains)) / costs.mean()
     # The same rows picked the network, which flatters it most if they are few and it wins narrowly.
     luck = min(ratio, 1) / np.sqrt(len(step))
-    return float(np.clip(share - doubt, 0, 1) * (1 - luck))
+    return float(np.clip(share - 1.5 * doubt, 0, 1) * (1 - luck))

@@ -10,6 +10,8 @@ import numpy as np
 LBFGS_SIZES, ADAM_SIZES = (64, 64), (128, 128, 256)
 # Under a solved readout the hidden layers learn from the leading modes, and it serves them all.
 MAX_MODES = 64
+# L-BFGS steps and checkpoints see this many rows at most, so their cost is bounded.
+MAX_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Settings:
     learning_rate: float
     learning_rate_decay: float
     decay_epochs: int
+    beta_2: float
     batch_size: int
     max_epochs: int
     early_stopping: bool
@@ -46,7 +49,7 @@ def resolve(params: Mapping[str, Any], solver: str, n_rows: int, spacing: float)
         values.update({name: rule for name, rule in rules.items() if _is_auto(values[name])})
 
     if solver == "lbfgs":
-        default(hidden_layer_sizes=LBFGS_SIZES, max_epochs=15)
+        default(hidden_layer_sizes=LBFGS_SIZES, max_epochs=15, patience=5)
         # Its line search needs an exact objective, and waits on every value, which idles a GPU.
         values.update(jitter=0.0, batch_size=n_rows, device="cpu")
     else:
@@ -54,7 +57,7 @@ def resolve(params: Mapping[str, Any], solver: str, n_rows: int, spacing: float)
         default(hidden_layer_sizes=ADAM_SIZES, jitter=spacing / 2)
         default(batch_size=128 if n_rows < 10_000 else 512)
         values["batch_size"] = min(values["batch_size"], n_rows)
-        steps = min(5 * n_rows, 2500)
+        steps = min(5 * n_rows, 1600)
         default(max_epochs=max(10, ceil(steps * values["batch_size"] / n_rows)))
     default(decay_epochs=ceil(values["max_epochs"] / 10), patience=ceil(0.3 * values["max_epochs"]))
     values["hidden_layer_sizes"] = tuple(np.ravel(values["hidden_layer_sizes"]).tolist())

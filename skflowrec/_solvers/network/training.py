@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from math import ceil
-from threading import get_ident
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,19 @@ import torch
 from numpy.typing import NDArray
 from skorch import NeuralNetRegressor
 from skorch.callbacks import Callback
+from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from ..folds import evenly
 from .forward import Layers
 from .graph import GraphedNet, side_stream
 from .modules import AbsoluteError, Decoder, Evidence, SquaredError
-from .settings import Settings
+from .settings import MAX_ROWS, Settings
 
 LBFGS_STEPS_PER_EPOCH = 10
 # They would take longer than the steps between them.
 DEFAULT_CALLBACKS = ("epoch_timer", "train_loss", "valid_loss", "print_log")
+_LOCK, _THREAD_POOLS = Lock(), ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def train(
         return torch.tensor(array, dtype=dtype, device=settings.device)
 
     def checkpoint(net: NeuralNetRegressor, epoch: int) -> Checkpoint:
-        layers, weights, offset = net.module_.export()
+        layers, weights, offset = net.module_.export(inputs[evenly(len(inputs), MAX_ROWS)])
         if settings.solver == "lbfgs":
             return Checkpoint(layers, log_penalty=net.criterion_.log_penalty.item(), epoch=epoch)
         return Checkpoint(layers, size * weights, size * offset + mean, epoch=epoch)
@@ -67,12 +70,8 @@ def train(
     bar = tqdm(total=settings.max_epochs, desc=settings.solver, disable=not settings.verbose)
     with bar, _torch_state(settings.device, is_small=widest <= 256):
         generator = torch.Generator(settings.device).manual_seed(seed)
-        if settings.solver == "lbfgs":
-            options = _lbfgs(Evidence(start.log_penalty))
-        else:
-            options = _adam(
-                SquaredError() if modes is None else AbsoluteError(tensor(modes)), settings
-            )
+        criterion = SquaredError() if modes is None else AbsoluteError(tensor(modes))
+        options = _lbfgs(start) if settings.solver == "lbfgs" else _adam(criterion, settings)
         monitor = _Monitor(settings, checkpoint, judge, bar)
         net = (NeuralNetRegressor if settings.device == "cpu" else GraphedNet)(
             Decoder(start.layers, n_outputs, settings, generator).to(dtype),
@@ -90,16 +89,17 @@ def train(
         # `fit` would swallow Ctrl-C.
         with suppress(_Stop):
             net.fit_loop(tensor(inputs), tensor((targets - mean) / size))
-    if monitor.best is None:
+    if monitor.best is None and settings.solver == "adam":
         raise ValueError(
             f"Training diverged with learning_rate={settings.learning_rate:g}. Use a lower one."
         )
-    return monitor.best, monitor.losses
+    # Should the line search overflow at once, the starting features still serve a solved readout.
+    return monitor.best or start, monitor.losses
 
 
-def _lbfgs(criterion: torch.nn.Module) -> dict[str, Any]:
+def _lbfgs(start: Checkpoint) -> dict[str, Any]:
     return {
-        "criterion": criterion,
+        "criterion": Evidence(start.log_penalty),
         "optimizer": torch.optim.LBFGS,
         "lr": 1.0,
         "optimizer__max_iter": LBFGS_STEPS_PER_EPOCH,
@@ -115,10 +115,22 @@ def _adam(criterion: torch.nn.Module, settings: Settings) -> dict[str, Any]:
         "optimizer": torch.optim.Adam,
         # A tensor can be stepped in place, where a recorded graph sees it.
         "lr": torch.tensor(settings.learning_rate, dtype=torch.float32, device=settings.device),
+        "optimizer__betas": (0.9, settings.beta_2),
         "optimizer__weight_decay": settings.weight_decay,
         "optimizer__fused": True,
         "optimizer__capturable": settings.device != "cpu",
     }
+
+
+@contextmanager
+def exclusive() -> Iterator[None]:
+    """Train one network at a time, with NumPy on one thread.
+
+    NumPy's idle threads spin, and slow the torch steps between its products. The lock keeps
+    two fits from undoing each other's thread counts, or recording on one CUDA stream.
+    """
+    with _LOCK, _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        yield
 
 
 @contextmanager
@@ -128,7 +140,7 @@ def _torch_state(device: str, is_small: bool) -> Iterator[None]:
         stack.enter_context(torch.enable_grad())
         if device != "cpu":  # pragma: no cover (needs CUDA)
             stack.enter_context(torch.cuda.device(device))
-            stack.enter_context(torch.cuda.stream(side_stream(device, get_ident())))
+            stack.enter_context(torch.cuda.stream(side_stream(torch.cuda.current_device())))
         elif is_small:
             # Threads gain little on small products, and lose much on a busy machine.
             stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -156,9 +168,8 @@ class _Batches:
             order = order[: len(order) - len(order) % self.batch_size]
             inputs, targets = inputs[order], targets[order]
         if self.jitter:
-            inputs = inputs + torch.empty_like(inputs).normal_(
-                0, self.jitter, generator=self.generator
-            )
+            noise = torch.empty_like(inputs).normal_(0, self.jitter, generator=self.generator)
+            inputs = inputs + noise
         return zip(inputs.split(self.batch_size), targets.split(self.batch_size), strict=True)
 
 
