@@ -68,9 +68,10 @@ class Decoder(nn.Module):
 
         for after, norm in enumerate(self.norms, start=1):
             units = features(first(after, skip=False), inputs)
-            gain = _array(norm.weight) / np.sqrt(units.var(axis=0) + norm.eps)
+            stretch, shift = map(_array, norm.parameters())
+            gain = stretch / np.sqrt(units.var(axis=0) + norm.eps)
             rows = weights[after][: len(gain)]
-            biases[after] += (_array(norm.bias) - gain * units.mean(axis=0)) @ rows
+            biases[after] += (shift - gain * units.mean(axis=0)) @ rows
             rows *= gain[:, None]
         return first(-1, self.settings.skip_connection), weights[-1], biases[-1]
 

@@ -66,7 +66,8 @@ class ReadoutPath:
         Only the leading modes count, which are those that the hidden layers learn from.
         """
         rotated = (features(layers, inputs) - self.centre) @ self.axes
-        wanted, loadings = (targets - self.offset)[:, :MAX_MODES], self.loadings[:, :MAX_MODES]
+        wanted = targets[:, :MAX_MODES] - self.offset[:MAX_MODES]
+        loadings = self.loadings[:, :MAX_MODES]
         errors = [
             np.sum((rotated @ (loadings.T / (self.energy + a)).T - wanted) ** 2) for a in PENALTIES
         ]
