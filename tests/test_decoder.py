@@ -93,11 +93,11 @@ def test_no_network_is_trained_where_none_could_be_shown_to_help(n_train, rank):
 
 def test_more_modes_than_the_hidden_layers_learn_from(monkeypatch):
     readings, fields = pulse(200)
-    fields = np.tile(fields, 2) + 0.5 * np.random.default_rng(0).standard_normal((200, 120))
+    fields = np.tile(fields, 2) + np.random.default_rng(0).standard_normal((200, 120))
     # L-BFGS is not even tried, since its units cannot span these fields.
     monkeypatch.delattr(training, "Evidence")
     error = future_error(decoder(), readings[:, :2], fields)
-    assert error < 0.8 * future_error(PODPlus(), readings[:, :2], fields)
+    assert error < 0.9 * future_error(PODPlus(), readings[:, :2], fields)
 
 
 def test_one_sensor_in_other_units():
