@@ -29,7 +29,7 @@ RECONSTRUCTORS = [
     GaussianProcessReconstructor(),
     PolynomialChaosReconstructor(),
     TimeSeriesSurrogate(PolynomialChaosReconstructor(degree=1)),
-    ShallowDecoderRegressor(hidden_layer_sizes=(8,), max_epochs=5, solver="lbfgs", random_state=0),
+    ShallowDecoderRegressor(8, "adam", "cpu", random_state=0, max_epochs=3),
 ]
 TRANSFORMERS = [
     PointSensors([0, 1]),

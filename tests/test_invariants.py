@@ -81,6 +81,4 @@ def test_a_weight_of_two_is_a_duplicated_cell(template, seed, cell):
     readings, fields = flow(seed)
     doubled = outcome(template, readings, np.column_stack([fields, fields[:, cell]]))
     weighted = outcome(template, readings, fields, cell_weights=1 + (np.arange(12) == cell))
-    # Training a network amplifies the round-off between the two.
-    tolerance = 1e-2 if isinstance(template, ShallowDecoderRegressor) else 1e-5
-    assert_allclose(weighted, doubled[..., :12], atol=tolerance)
+    assert_allclose(weighted, doubled[..., :12], atol=1e-5)

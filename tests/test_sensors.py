@@ -78,7 +78,7 @@ def test_block_means_equal_their_twin(rows, columns):
 def test_block_counts():
     assert BlockMeanSensors(2).fit_transform(FIELDS[:, None]).shape == (10, 4)
     for n_blocks in (6, (2,), (2, 0), (2.0, 2.0)):
-        with pytest.raises(ValueError, match="does not fit a grid of shape .5, 6."):
+        with pytest.raises(ValueError, match=r"does not fit a grid of shape \(5, 6\)"):
             BlockMeanSensors(n_blocks).fit(FIELDS)
 
 

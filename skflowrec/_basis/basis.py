@@ -91,8 +91,14 @@ class Basis:
         mean, dtype = self.mean, self.fields.layout.dtype
         weights = weights.astype(self.precision, order="C", copy=False)
 
+        # Float32 serves only noisy fields, which can spare two digits in place of a copy.
+        swamped = (mean**2 > 1e4 * self.variance) & (self.variance > 0)
+        swamped |= self.precision == "float64"
+
         def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
-            sums = weights @ centre(block, mean[cells], weights.dtype)
+            if swamped[cells].any():
+                block = centre(block, mean[cells], weights.dtype)
+            sums = weights @ block
             return (), (finish(sums) if finish else sums).astype(dtype, copy=False)
 
         return self.fields.scan(visit)[1]

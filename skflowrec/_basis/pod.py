@@ -76,8 +76,12 @@ def _from_sketch(probes: NDArray, sketch: NDArray, precision: str) -> Decomposit
 def _decompose(
     fields: Fields, weights: NDArray | None, groups: NDArray | None, precision: str, device: str
 ) -> tuple[Survey, Decomposition | None]:
-    """Survey the fields and, if they have no gaps, decompose them from their smaller side."""
+    """Survey the fields, and decompose them from their smaller side if they allow it."""
     n, m = len(fields), fields.layout.n_cells
+
+    def is_unfit(found: Survey) -> bool:
+        squares_fit = precision == "float64" or 1e-20 < np.nanmax(found.variance) < 1e20
+        return found.gaps.any() or not squares_fit
 
     def run(product: Callable | None) -> tuple[Survey, Any]:
         found, sums = survey(fields, weights, groups, precision, product)
@@ -88,12 +92,12 @@ def _decompose(
         require_memory(48.0 * n * RANDOMIZED_RANK, "The coordinates", "Use fewer snapshots.")
         probes = np.random.default_rng(0).standard_normal((n, RANDOMIZED_RANK)).astype(precision)
         found, sketch = run(partial(_sketch, probes))
-        if found.gaps.any():
+        if is_unfit(found):
             return found, None
         probes = np.linalg.qr(sketch[:, :-1])[0].astype(precision)
         return found, _from_sketch(probes, run(partial(_sketch, probes))[1], precision)
     found, gram_matrix = run(partial(gram, device=device) if n <= m else None)
-    if found.gaps.any():
+    if is_unfit(found):
         return found, None
     if n <= m:
         return found, _from_gram(gram_matrix, precision)
@@ -130,10 +134,10 @@ def decompose(
             warnings.warn(f"Left out the snapshots {names}: they are all NaN.", stacklevel=4)
             rows = rows[~empty]
             fields = replace(fields, rows=rows)
-        elif small is None:
+        elif found.gaps.any():
             filled, _ = complete(fields, found.mean, found.variance, effective, None)
             fields = fields.with_matrix(filled)
-        elif precision == "float32" and not 1e-20 < np.nanmax(found.variance) < 1e20:
+        elif small is None:
             precision = "float64"  # The squares leave the range of float32.
         else:
             basis = Basis(fields, rows, found.mean, found.variance, effective, precision, small)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._layout.blocks import Cells, Sums
 from .._layout.fields import Fields
-from .._layout.values import check_values
+from .._layout.values import HUGE, SENTINELS, check_values
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,35 @@ def centre(block: NDArray, mean: NDArray, dtype: Any) -> NDArray:
     return np.subtract(block, mean.astype(dtype), dtype=dtype)
 
 
+def _examine(block: NDArray, dtype: Any) -> tuple[NDArray, NDArray, NDArray | None]:
+    """Give a block's mean and variance (2, c), each row's gaps, and its centred valid cells.
+
+    The last is None if there are gaps.
+    """
+    statistics, sea = np.full((2, block.shape[1]), np.nan), ~np.isnan(block[0])
+    values = block if sea.all() else block.compress(sea, axis=1)
+    # Bad values are reported by name below, not by the overflows that they cause first.
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Taking off the first row makes constant cells exactly zero, and the sum accurate.
+        centred = centre(values, values[0], dtype)
+        drift = np.full(len(block), 1 / len(block), dtype) @ centred
+        centred -= drift
+        mean, energy = values[0].astype(float) + drift, np.einsum("ij,ij->j", centred, centred)
+        # No value lies farther from its mean than this, which clears most blocks unread.
+        reach = np.sqrt(energy)
+        is_clear = ((mean - reach > max(SENTINELS) + 1) & (mean + reach < HUGE / 2)).all()
+    has_gaps = np.isnan(drift).any() or not np.isnan(block.compress(~sea, axis=1)).all()
+    if has_gaps or not is_clear:
+        check_values(block, "The fields' array")
+    if not has_gaps:
+        statistics[:, sea] = mean, energy / len(block)
+        return statistics, np.zeros(len(block), int), centred
+    sea = ~np.isnan(block).all(axis=0)
+    values = block[:, sea].astype(float)
+    statistics[:, sea] = np.nanmean(values, axis=0), np.nanvar(values, axis=0)
+    return statistics, np.isnan(values).sum(axis=1), None
+
+
 def survey(
     fields: Fields,
     weights: NDArray | None,
@@ -40,29 +69,18 @@ def survey(
     n_groups = 1 if groups is None else groups.max() + 1
 
     def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
-        check_values(block, "The fields' array")
-        statistics = np.full((2, block.shape[1]), np.nan)
-        mean = block.mean(axis=0, dtype=np.float64)
-        sea = ~np.isnan(mean)
-        missing = np.isnan(block.compress(~sea, axis=1))
-        gaps = missing[:, ~missing.all(axis=0)].sum(axis=1)
-        if gaps.any():
-            sea[~sea] = ~missing.all(axis=0)
-            values = block[:, sea].astype(float)
-            statistics[:, sea] = np.nanmean(values, axis=0), np.nanvar(values, axis=0)
+        statistics, gaps, centred = _examine(block, dtype)
+        if centred is None or product is None:
             return (gaps, *[0.0] * n_groups), statistics
-        # A constant cell must centre to exact zeros, which a rounded sum cannot promise.
-        mean = np.where(np.abs(mean - block[0]) <= 1e-14 * np.abs(mean), block[0], mean)
-        centred = centre(block if sea.all() else block.compress(sea, axis=1), mean[sea], dtype)
-        statistics[:, sea] = mean[sea], np.einsum("ij,ij->j", centred, centred) / len(block)
-        if product is None:
-            return (gaps, *[0.0] * n_groups), statistics
+        sea = ~np.isnan(statistics[0])
         if weights is not None:
             centred *= np.sqrt(weights[cells][sea]).astype(dtype)
         if groups is None:
-            return (gaps, product(centred).astype(float, copy=False)), statistics
-        members = (groups[cells][sea] == group for group in range(n_groups))
-        terms = [product(centred[:, m]).astype(float) if m.any() else 0.0 for m in members]
+            pieces = [centred]
+        else:
+            pieces = [centred[:, groups[cells][sea] == group] for group in range(n_groups)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = [product(piece).astype(float) if piece.size else 0.0 for piece in pieces]
         return (gaps, *terms), statistics
 
     (gaps, *sums), (mean, variance) = fields.scan(visit)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._support.resources import require_memory
 from .values import is_lazy
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 3 * 2**23
 DASK_COLUMN_BYTES = 2**28
 
 Cells = slice | NDArray

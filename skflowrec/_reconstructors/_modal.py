@@ -75,16 +75,14 @@ class ModalReconstructor(Reconstructor):
             return start
         # A penalty that the user gave is in the units of the raw readings.
         scales = candidate_scales(data.readings) if tune_alpha or not start.alpha else [start.scale]
-        inputs, depth = (
-            (data.coordinates, self._sensed(data), data.readings),
-            self._depth(start, data),
-        )
         if start.l1_ratio:
             # Each row is a problem of its own, so the ridge problem narrows the field first.
             ridge = self._tune(data, replace(start, l1_ratio=0.0), ranks, tune_alpha)
             ranks, scales = sorted({ridge.rank, ranks[-1]}), [ridge.scale]
         folds = data.folds.thin(50 if start.l1_ratio else 256 if data.folds.is_loo else 2000)
-        return tune_gappy(start, holdouts(*inputs, folds, depth), ranks, scales, tune_alpha)
+        inputs = data.coordinates, self._sensed(data), data.readings, folds
+        views = holdouts(*inputs, self._depth(start, data))
+        return tune_gappy(start, views, ranks, scales, tune_alpha)
 
     def _solve(self, data: Reduced) -> Fit:
         """Set up `_problem` on all rows."""
@@ -123,7 +121,7 @@ class ModalReconstructor(Reconstructor):
         problem = self._problem()
         inputs = data.coordinates, self._sensed(data), data.readings, data.folds
         views = holdouts(*inputs, self._depth(problem, data))
-        return np.hstack([view.errors(problem.solve(view)).ravel() for view in views])
+        return np.hstack([problem.errors(view).ravel() for view in views])
 
     def _sensor_design(self) -> tuple[NDArray, NDArray, NDArray, float]:
         if self._problem().l1_ratio or callable(self.operator):

@@ -14,7 +14,7 @@ from .._layout.fields import Fields, read_fields
 from .._layout.geometry import spacing_points
 from .._solvers.folds import Folds, evenly
 from .._solvers.placement import Posterior, errors_by_count, place
-from .._solvers.ridge import squared_norms, tune_ridge
+from .._solvers.ridge import condense, squared_norms, tune_ridge
 from .._support.estimators import at_least
 from ._base import availability
 from ._cells import CellSensors, allowed_cells, require_cells
@@ -96,10 +96,11 @@ class OptimalSensors(CellSensors):
 
     def _place(self, fields: Fields, y: Any) -> list[str]:
         fixed, names = self._installed(fields)
-        appeal = self._appeal(fields)
+        basis, targets = self._bases(fields, y)
+        # The basis has other fields than the user's only if they had gaps to be counted.
+        appeal = self._appeal(1.0 * basis.sea if basis.fields is fields else availability(fields))
         appeal[fixed] = 1
         require_cells(self.n_sensors - len(fixed) + len(set(fixed)), appeal > 0)
-        basis, targets = self._bases(fields, y)
         posterior, learn = self._posterior(basis, targets), self.method != "leverage"
         cells = place(posterior, self.n_sensors, appeal, fixed, self._too_close(), learn)
         if len(cells) < self.n_sensors:
@@ -109,7 +110,8 @@ class OptimalSensors(CellSensors):
             )
         self.cells_ = np.array(cells)
         rows = evenly(len(targets), 4000)
-        readings, targets = basis.fields.take(self.cells_)[rows].astype(float), targets[rows]
+        readings = basis.fields.take(self.cells_)[rows].astype(float)
+        targets = condense(targets[rows], 128)
         folds = Folds.blocks(len(rows))
         scale, alpha = tune_ridge(readings, targets, folds)
         errors = errors_by_count(readings / scale, targets, folds, alpha)
@@ -127,16 +129,15 @@ class OptimalSensors(CellSensors):
             )
         return fixed, [] if isinstance(names, int) else names
 
-    def _appeal(self, fields: Fields) -> NDArray:
+    def _appeal(self, share: NDArray) -> NDArray:
         """Give the factor on each cell's worth: 0 where barred, low for gaps or a high cost."""
-        share = availability(fields)
-        allowed = allowed_cells(self, fields.layout, share)
+        allowed = allowed_cells(self, self.layout_, share)
         appeal = allowed * share
         # Complete cells go first, unless so few are that they would crowd the sensors together.
         if 4 * (appeal == 1).sum() >= allowed.sum():
             appeal[share < 1] *= 1e-6
         if self.cost is not None:
-            cost = fields.layout.flatten(self.cost, "cost")[allowed]
+            cost = self.layout_.flatten(self.cost, "cost")[allowed]
             if not (cost >= 0).all():
                 raise ValueError("cost must be 0 or more, and not NaN, on every allowed cell.")
             appeal[allowed] /= cost + 1e-12 * (cost[np.isfinite(cost)].max(initial=0) or 1)
@@ -165,7 +166,7 @@ class OptimalSensors(CellSensors):
             modes *= 1 if basis.weights is None else np.sqrt(basis.weights)
             return Posterior(modes, np.full(len(variance), 1e-10 / len(variance)), None)
         # The weakest modes are accidents of the sample, so they count as noise.
-        k = min(r, max(3 * self.n_sensors, 64), n // 2)
+        k = min(r, self.n_sensors + 64, n // 2)
         loadings = basis.expand(np.eye(k, r) * np.sqrt(energy / n))
         loadings[:, ~basis.sea] = 0
         # Scaling each cell to unit variance keeps every square within the range of float32.

@@ -53,9 +53,14 @@ class Folds:
         """Give a key for the cache."""
         return fingerprint([self.n, self.rows, self.index, self.trains])
 
+    def train(self, number: int) -> NDArray:
+        """Give the training rows of a fold."""
+        return (
+            self.trains[number] if self.trains else np.delete(np.arange(self.n), self.tests[number])
+        )
+
     def __iter__(self) -> Iterator[tuple[NDArray, NDArray]]:
-        for number, test in enumerate(self.tests):
-            yield self.trains[number] if self.trains else np.delete(np.arange(self.n), test), test
+        return ((self.train(number), test) for number, test in enumerate(self.tests))
 
     def labels(self) -> NDArray:
         """Give each of the `n` rows a fold that holds it out, or -1."""
@@ -93,9 +98,9 @@ class Folds:
         chosen = evenly(len(self.rows), limit)
         if self.is_loo:
             return Folds(self.n, self.rows[chosen, None])
-        index, trains = self.index[chosen], [train for train, _ in self]
+        index = self.index[chosen]
         tests = [self.rows[chosen][index == i] for i in np.unique(index)]
-        return Folds(self.n, tests, [trains[i] for i in np.unique(index)])
+        return Folds(self.n, tests, [self.train(i) for i in np.unique(index)])
 
 
 def evenly(n: int, limit: int) -> NDArray:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path_gram
 
+from .._support.cache import memoize
 from .holdouts import Holdout
+from .ridge import squared_norms
 from .scaling import first_good
 
 # Singular values below this share of the largest are lost in the round-off of the modes.
@@ -63,6 +65,39 @@ class Gappy:
     def solve(self, holdout: Holdout) -> NDArray:
         """Give the coefficients (f, b, k) of a holdout's rows."""
         return self.path(holdout, np.array([self.alpha]))[0]
+
+    def errors(self, holdout: Holdout) -> NDArray:
+        """Give the squared error (f, b) of each of a holdout's rows."""
+        is_ridge = not (self.l1_ratio or self.sparsity or self.by_energy)
+        if self.rank and is_ridge and len(holdout.design) > 1:
+            errors = _errors_by_rank(holdout, self.scale, self.alpha)[:, : self.rank][:, -1:]
+            if not np.isnan(errors).any():
+                return errors
+        return holdout.errors(self.solve(holdout))
+
+
+@memoize
+def _errors_by_rank(holdout: Holdout, scale: NDArray, alpha: float) -> NDArray:
+    """Give the errors (f, k) of single rows under ridge on the first 1, 2, ... k modes.
+
+    One QR factorisation serves every rank, because its leading columns are those of the
+    leading modes. Ranks at which the problem is nearly singular get NaN.
+    """
+    f, p, k = holdout.design.shape
+    system = np.zeros((f, p + k if alpha else max(p, k), k + 1))
+    system[:, :p] = np.dstack([holdout.design, holdout.readings[:, 0]]) / scale[:, None]
+    if alpha:
+        system[:, p:, :k] = np.sqrt(alpha) * np.eye(k)
+    factor = np.linalg.qr(system, mode="r")[:, :k]
+    triangle, diagonal = factor[..., :k], np.einsum("fii->fi", factor[..., :k])
+    size = np.abs(triangle).max(axis=(1, 2), initial=1e-300)[:, None]
+    singular = np.abs(diagonal) < CUTOFF * size
+    np.copyto(diagonal, size, where=singular)
+    inverse = np.linalg.inv(triangle)
+    singular |= np.abs(inverse).max(axis=1) * size > 1e7
+    coefficients = np.cumsum(inverse * factor[:, None, :, k], axis=2)
+    errors = holdout.rest + squared_norms(coefficients.mT - holdout.truth)
+    return np.where(np.logical_or.accumulate(singular, axis=1), np.nan, errors)
 
 
 def _filter(matrix: NDArray, alphas: NDArray) -> tuple[NDArray, NDArray, NDArray]:
@@ -133,8 +168,14 @@ def tune_gappy(
         trials = []
         for rank in ranks:
             trial = replace(problem, rank=rank, scale=scale)
-            alphas = _penalties(trial, holdouts[0]) if tune_alpha else np.array([problem.alpha])
-            errors = sum(h.errors(trial.path(h, alphas)).sum(axis=(1, 2)) for h in holdouts)
+            if tune_alpha:
+                alphas = _penalties(trial, holdouts[0])
+                errors = sum(h.errors(trial.path(h, alphas)).sum(axis=(1, 2)) for h in holdouts)
+            else:
+                alphas, errors = (
+                    np.array([problem.alpha]),
+                    [sum(trial.errors(h).sum() for h in holdouts)],
+                )
             errors = np.maximum(errors, floor)
             trials.append((errors.min(), replace(trial, alpha=float(alphas[errors.argmin()]))))
         best.append(min(trials, key=lambda trial: trial[0]))

@@ -3,15 +3,18 @@
 A held-out row must not shape the basis: it would be reconstructed from its own modes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dlasd4
 
 from .._basis.spectrum import noise_floor, principal_axes
-from .._support.cache import memoize
+from .._support.cache import fingerprint, memoize
 from .folds import Folds
 from .ridge import EPS, squared_norms
 
@@ -34,11 +37,19 @@ class Holdout:
     truth: NDArray
     rest: NDArray
 
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        """Give a key for the cache."""
+        return fingerprint([self.design, self.readings, self.truth, self.rest])
+
     def errors(self, coefficients: NDArray) -> NDArray:
         """Give each row's squared error, from the coefficients (..., f, b, j) of j <= k modes."""
         used = coefficients.shape[-1]
         missed = self.rest + squared_norms(self.truth[..., used:])
         return missed + squared_norms(coefficients - self.truth[..., :used])
+
+
+View = tuple[Holdout, NDArray, NDArray]
 
 
 def learn_design(coordinates: NDArray, readings: NDArray) -> NDArray:
@@ -86,66 +97,99 @@ def _pad(array: NDArray, length: int) -> NDArray:
     return np.concatenate([array, np.zeros((length - len(array), *array.shape[1:]))])
 
 
+class _Regression:
+    """The design learned on all rows, from which each fold's own is a small correction."""
+
+    def __init__(self, coordinates: NDArray, sensed: NDArray) -> None:
+        self.coordinates, self.n = coordinates, len(coordinates)
+        self.energy, self.design = squared_norms(coordinates.T), learn_design(coordinates, sensed)
+        self.misfit = sensed - sensed.mean(axis=0) - coordinates @ self.design.T
+
+    def on_rows(self, train: NDArray, depth: int | None) -> tuple[NDArray, NDArray, NDArray]:
+        """Give the design (p, k), energies and modes (k, r) of the rows `train`."""
+        energy, modes = fold_modes(self.coordinates, train, depth)
+        scores = (self.coordinates @ modes.T)[train]
+        # Regressing only the misfit keeps the strong modes' round-off out of the weak ones.
+        cross = self.misfit[train].T @ (scores - scores.mean(axis=0))
+        return self.design @ modes.T + cross / energy, energy, modes
+
+    def without_row(self, i: int, depth: int) -> tuple[NDArray, NDArray, NDArray]:
+        """Give what `on_rows` would for all rows but one."""
+        row, n = self.coordinates[i], self.n
+        if (pairs := _downdate(self.energy, row, n, depth)) is None:
+            return self.on_rows(np.delete(np.arange(n), i), depth)
+        energy, modes = pairs
+        cross = np.outer(self.misfit[i], modes @ row * n / (1 - n))
+        return self.design @ modes.T + cross / energy, energy, modes
+
+    def whole_without_row(self, i: int) -> NDArray:
+        """Give the least-norm design (p, r) on all the modes, learned without one row."""
+        pull = self.coordinates[i] / self.energy
+        slack = (self.n - 1) / self.n - self.coordinates[i] @ pull
+        if slack < NO_SLACK:
+            return self.design - np.outer(self.design @ pull, pull / (pull @ pull))
+        return self.design - np.outer(self.misfit[i], pull / slack)
+
+    def of_fold(self, folds: Folds, number: int, depth: int | None) -> tuple[NDArray, ...]:
+        """Give a fold's design, energies and modes, padded with zeros to a common number."""
+        row = folds.tests[number][0]
+        if depth is not None:
+            design, energy, modes = (
+                self.without_row(row, depth)
+                if folds.is_loo
+                else self.on_rows(folds.train(number), depth)
+            )
+        elif folds.is_loo:
+            design, energy, modes = _visible(self.whole_without_row(row))
+        else:
+            whole, _, axes = self.on_rows(folds.train(number), None)
+            design, energy, modes = _visible(whole)
+            modes = modes @ axes
+        width = min(self.design.shape) if depth is None else depth
+        return _pad(design.T, width).T, _pad(energy, width), _pad(modes, width)
+
+
+def _visible(design: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Rotate the modes so that the sensors see only the first p, and keep those."""
+    modes, triangle = np.linalg.qr(design.T)
+    return triangle.T, np.ones(len(triangle)), modes.T
+
+
+def _views(
+    coordinates: NDArray, sensed: NDArray, readings: NDArray, folds: Folds, depth: int | None
+) -> Iterator[View]:
+    regression, n = _Regression(coordinates, sensed), len(coordinates)
+    sensed_total = sensed.sum(axis=0)
+    for number, test in enumerate(folds.tests):
+        if folds.trains is None:
+            mean = -coordinates[test].sum(axis=0) / (n - len(test))
+            offset = (sensed_total - sensed[test].sum(axis=0)) / (n - len(test))
+        else:
+            mean, offset = (
+                part[folds.train(number)].mean(axis=0) for part in (coordinates, sensed)
+            )
+        design, energy, modes = regression.of_fold(folds, number, depth)
+        held = coordinates[test] - mean
+        truth = held @ modes.T
+        parts = design, energy, readings[test] - offset, truth, squared_norms(held - truth @ modes)
+        yield Holdout(*(part[None] for part in parts)), modes, held
+
+
+@memoize
+def _block_views(*problem: Any) -> list[View]:
+    return list(_views(*problem))
+
+
 def fold_views(
     coordinates: NDArray, sensed: NDArray, readings: NDArray, folds: Folds, depth: int | None
-) -> Iterator[tuple[Holdout, NDArray, NDArray]]:
-    """Yield each fold's holdout, its modes (k, r) and its centred held-out coordinates (b, r).
+) -> Iterable[View]:
+    """Give each fold's holdout, its modes (k, r) and its centred held-out coordinates (b, r).
 
     The design is learned from `sensed`, which is `readings` unless an operator gives it.
     `depth=None` asks for all modes in no order, and gives only the p that the sensors see.
     """
-    n, r = coordinates.shape
-    energy, design = squared_norms(coordinates.T), learn_design(coordinates, sensed)
-    sensed_mean = sensed.mean(axis=0)
-    misfit = sensed - sensed_mean - coordinates @ design.T
-    for train, test in folds:
-        if folds.is_loo:
-            mean, offset = coordinates[test[0]] / (1 - n), (sensed[test[0]] - sensed_mean) / (1 - n)
-        else:
-            share = np.bincount(train, minlength=n) / len(train)
-            mean, offset = share @ coordinates, share @ sensed - sensed_mean
-        held = coordinates[test] - mean
-        if folds.is_loo and depth is None:
-            seen, modes = (
-                _design_without(design, energy, coordinates[test[0]], misfit[test[0]], n),
-                None,
-            )
-        else:
-            pairs = _downdate(energy, coordinates[test[0]], n, depth or r) if folds.is_loo else None
-            kept, modes = pairs or fold_modes(coordinates, train, depth)
-            if folds.is_loo:
-                cross = -np.outer(misfit[test[0]], modes @ held[0])
-            else:
-                cross = misfit[train].T @ ((coordinates @ modes.T)[train] - modes @ mean)
-            # Regressing only the misfit keeps the strong modes' round-off out of the weak ones.
-            seen = design @ modes.T + cross / kept
-        if depth is None:
-            visible, triangle = np.linalg.qr(seen.T)
-            seen, kept = triangle.T, np.ones(len(triangle))
-            modes = visible.T if modes is None else visible.T @ modes
-        assert modes is not None
-        width = min(r, len(design)) if depth is None else depth
-        seen, kept, modes = _pad(seen.T, width).T, _pad(kept, width), _pad(modes, width)
-        truth = held @ modes.T
-        parts = (
-            seen,
-            kept,
-            readings[test] - sensed_mean - offset,
-            truth,
-            squared_norms(held - truth @ modes),
-        )
-        yield Holdout(*(part[None] for part in parts)), modes, held
-
-
-def _design_without(
-    design: NDArray, energy: NDArray, row: NDArray, misfit: NDArray, n: int
-) -> NDArray:
-    """Give the least-norm design on all the modes, learned without one row."""
-    pull = row / energy
-    slack = (n - 1) / n - row @ pull
-    if slack < NO_SLACK:
-        return design - np.outer(design @ pull, pull / (pull @ pull))
-    return design - np.outer(misfit, pull / slack)
+    # The modes of n single rows would take n k r numbers, so they are never all kept.
+    return (_views if folds.is_loo else _block_views)(coordinates, sensed, readings, folds, depth)
 
 
 @memoize
@@ -153,11 +197,8 @@ def holdouts(
     coordinates: NDArray, sensed: NDArray, readings: NDArray, folds: Folds, depth: int | None
 ) -> list[Holdout]:
     """Give the holdouts of `fold_views`, with single rows stacked for batched solves."""
-    views = [view for view, _, _ in fold_views(coordinates, sensed, readings, folds, depth)]
-    if not folds.is_loo:
-        return views
-    batches = (views[start : start + 128] for start in range(0, len(views), 128))
-    return [
-        Holdout(*map(np.concatenate, zip(*(vars(view).values() for view in batch), strict=True)))
-        for batch in batches
-    ]
+    views = (view for view, _, _ in fold_views(coordinates, sensed, readings, folds, depth))
+    stacks = []
+    while batch := [vars(view).values() for view in islice(views, 128 if folds.is_loo else 1)]:
+        stacks.append(Holdout(*map(np.concatenate, zip(*batch, strict=True))))
+    return stacks

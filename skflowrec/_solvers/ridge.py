@@ -51,6 +51,12 @@ class Ridge:
         singular = np.sqrt(np.maximum(values[:0:-1], EPS * np.abs(values).max()))
         return cls(left, singular, (left / singular).T)
 
+    def rescaled(self, factors: NDArray) -> "Ridge":
+        """Factor the same features times `factors`, from this factorisation."""
+        small = self.singular[:, None] * self.right * factors
+        rotation, singular, right = np.linalg.svd(small, full_matrices=False)
+        return Ridge(self.left @ rotation, singular, right, self.intercept)
+
     def alphas(self, per_decade: int = 4, decades: int = 16) -> NDArray:
         """Give penalties from one that leaves only the mean down to one that does nothing."""
         top = self.singular.max(initial=0) ** 2 or 1.0
@@ -176,15 +182,17 @@ def _narrow(inside: NDArray, outside: NDArray) -> tuple[NDArray, NDArray]:
 
 def tune_ridge(readings: NDArray, targets: NDArray, folds: Folds) -> tuple[NDArray, float]:
     """Give the sensor scale and the penalty of the best held-out linear map."""
-    results = []
-    for scale in candidate_scales(readings):
-        ridge = Ridge.of_features(readings / scale)
-        alphas = ridge.alphas()
-        errors = ridge.errors(targets, folds, alphas)
-        results.append((errors.min(), scale, float(alphas[errors.argmin()])))
-    # Below this the errors are round-off, and must not sway the choice.
+    results, scales, targets = [], candidate_scales(readings), condense(targets, 256)
+    standard = Ridge.of_features(readings / scales[-1])
+    # Errors below this are round-off: they tie, and then the least penalty is the exact one.
     floor = 1e-13 * squared_norms(targets).sum()
-    return results[first_good([error + floor for error, _, _ in results])][1:]
+    for scale in scales:
+        factors = np.divide(scales[-1], scale, np.zeros(len(scale)), where=scale < np.inf)
+        ridge = standard.rescaled(factors)
+        alphas = ridge.alphas()[::-1]
+        errors = np.maximum(ridge.errors(targets, folds, alphas), floor)
+        results.append((errors.min(), scale, float(alphas[errors.argmin()])))
+    return results[first_good([error for error, _, _ in results])][1:]
 
 
 def condense(targets: NDArray, width: int = 64) -> NDArray:

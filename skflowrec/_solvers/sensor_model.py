@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from .._basis.spectrum import principal_axes
 from .._support.cache import memoize
 from .folds import Folds, evenly
+from .ridge import squared_norms
 from .scaling import candidate_scales, first_good, varies
 
 MAX_ROWS = 2000
@@ -34,18 +35,18 @@ class SensorModel:
     stretch: NDArray
     live: NDArray
 
-    def _spectrum(self) -> tuple[NDArray, float]:
+    def _spectrum(self, nugget: float) -> tuple[NDArray, float]:
         """Write the precision matrix as ``A diag(w) A^T + c I``; give w and c."""
         if self.axes.shape[1] == len(self.axes):
-            return 1 / (self.variances + self.nugget), 0.0
-        return -self.variances / (self.variances + self.nugget) / self.nugget, 1 / self.nugget
+            return 1 / (self.variances + nugget), 0.0
+        return -self.variances / (self.variances + nugget) / nugget, 1 / nugget
 
     def _times_precision(self, rows: NDArray) -> NDArray:
-        weights, rest = self._spectrum()
+        weights, rest = self._spectrum(self.nugget)
         return (rows @ self.axes * weights) @ self.axes.T + rest * rows
 
     def _precision_diagonal(self) -> NDArray:
-        weights, rest = self._spectrum()
+        weights, rest = self._spectrum(self.nugget)
         return self.axes**2 @ weights + rest
 
     def _precision_rows(self, sensors: NDArray) -> NDArray:
@@ -117,10 +118,12 @@ def _tune(readings: NDArray, known: NDArray) -> SensorModel:
         for by_nugget, scale in zip(errors, scales, strict=True):
             model = _fit(readings[train], scale)
             held = (readings[test] - model.mean) / scale
+            along, squares = held @ model.axes, model.axes**2
             for error, nugget in zip(by_nugget, NUGGETS, strict=True):
-                trial = replace(model, nugget=nugget)
-                residuals = trial._times_precision(held) / trial._precision_diagonal() * scale
-                error += np.einsum("ij,ij,ij->j", residuals, residuals, known[test])
+                weights, rest = model._spectrum(nugget)
+                pulls = along @ (model.axes * weights).T + (rest * held if rest else 0)
+                pulls *= known[test]
+                error += squared_norms(pulls.T) * (scale / (squares @ weights + rest)) ** 2
     totals = errors @ yardstick**-2.0
     which = first_good(totals.min(axis=1) + 1e-13 * readings.size)
     level = totals[which].argmin()
