@@ -23,7 +23,7 @@ import skflowrec as sk
 # Snapshots, grid, sensors and the share of land.
 SHAPES = {
     "tiny": (30, (8, 9), 4, 0),
-    "wide": (300, (500, 600), 20, 0),
+    "wide": (300, (400, 400), 20, 0),
     "tall": (40_000, (15, 20), 12, 0),
     "land": (900, (170, 310), 40, 0.35),
     "3-D": (500, (30, 50, 40), 25, 0),

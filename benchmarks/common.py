@@ -90,10 +90,10 @@ def ocean_size():
     return synthetic(1100, 44_219, 64)
 
 
-def seconds(call, budget=1.0, repeats=2):
-    """Give the least time of `call` from an empty cache, over `repeats` runs or `budget` seconds."""
+def seconds(call, budget=1.0):
+    """Give the least time of `call` from an empty cache, repeated for about `budget` seconds."""
     times = []
-    while len(times) < repeats or sum(times) < budget:
+    while len(times) < 50 and sum(times) < (10 if len(times) < 2 else 1) * budget:
         CACHE.clear()
         start = time.perf_counter()
         call()

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skflowrec import (
     BlockMeanSensors,
@@ -120,6 +121,17 @@ def test_memory_map_is_read_in_blocks(tmp_path):
     mapped, model = np.load(tmp_path / "fields.npy", mmap_mode="r"), PODPlus()
     assert peak_memory(lambda: model.fit(read(fields), mapped)) < 0.8 * fields.nbytes
     assert_allclose(model.mean_, fields.mean(axis=0), atol=1e-5)
+
+
+def test_blocks_on_many_threads(monkeypatch):
+    fields = with_land(low_rank(40, (50_000,), noise=0.1))
+    expected = PODPlus().fit(read(fields), fields).predict(read(fields), return_std=True)
+    CACHE.clear()
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 10_000)
+    with threadpool_limits(3):
+        before, model = threadpool_info(), PODPlus().fit(read(fields), fields)
+        assert threadpool_info() == before
+    assert_allclose(model.predict(read(fields), return_std=True), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("cv", [5, "loo"])

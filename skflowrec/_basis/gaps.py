@@ -17,23 +17,28 @@ def _sweep(filled: NDArray, left: NDArray, holes: NDArray) -> NDArray:
     mode from growing inside a large hole.
     """
     n, m = filled.shape
-    mean = filled.mean(axis=0)
-    filled -= mean
-    right = left.T @ filled
-    energy, rotation = np.linalg.eigh((right @ right.T).astype(float))
-    total = np.einsum("ij,ij->i", filled, filled).sum(dtype=float)
-    noise = max(total - energy.sum(), 0) / max(min(n - 1, m) - len(energy), 1)
+    # The constant vector takes up what the holes' filling adds to each cell's mean.
+    frame = _with_constant(left)
+    right = frame.T @ filled
+    scatter = (right @ right.T).astype(float)
+    left_out = max(float(np.vecdot(filled, filled).sum(dtype=float)) - scatter.trace(), 0)
+    noise = left_out / max(min(n - 1, m) - left.shape[1], 1)
+    energy, rotation = np.linalg.eigh(scatter[1:, 1:])
     kept = 1 - noise / np.maximum(energy, max(noise, np.finfo(float).tiny))
-    shrunk = left @ ((rotation * kept) @ rotation.T).astype(filled.dtype)
-    filled.ravel()[holes] = (shrunk @ right).ravel()[holes]
-    left = np.linalg.qr(filled @ right.T)[0]
-    filled += mean
-    return left
+    frame[:, 1:] = frame[:, 1:] @ ((rotation * kept) @ rotation.T).astype(filled.dtype)
+    filled.ravel()[holes] = (frame @ right).take(holes)
+    return filled @ right[1:].T
+
+
+def _with_constant(columns: NDArray) -> NDArray:
+    """Give an orthonormal basis of the constant vector and then of `columns`."""
+    return np.linalg.qr(np.column_stack([np.ones(len(columns), columns.dtype), columns]))[0]
 
 
 def _widen(left: NDArray, filled: NDArray, rank: int, rng: np.random.Generator) -> NDArray:
     probes = rng.standard_normal((len(filled), rank - left.shape[1])).astype(filled.dtype)
-    return np.linalg.qr(np.hstack([left, filled @ (filled.T @ probes)]))[0]
+    frame = _with_constant(left)
+    return np.hstack([left, filled @ ((probes - frame @ (frame.T @ probes)).T @ filled).T])
 
 
 def _hold_out(missing: NDArray, rng: np.random.Generator) -> NDArray:
@@ -61,7 +66,7 @@ def fill(anomalies: NDArray, rank: int | None = None) -> tuple[NDArray, int]:
     filled = np.nan_to_num(anomalies, copy=True).astype(anomalies.dtype, order="C", copy=False)
     hidden = _hold_out(missing, rng)
     truth, holes = filled.ravel()[hidden], np.flatnonzero(missing)
-    all_holes = np.union1d(holes, hidden)
+    all_holes = np.concatenate([holes, hidden])
     filled.ravel()[hidden] = 0
 
     def held_out_error() -> float:

@@ -81,7 +81,7 @@ def _decompose(
 
     def is_unfit(found: Survey) -> bool:
         squares_fit = precision == "float64" or 1e-20 < np.nanmax(found.variance) < 1e20
-        return found.gaps.any() or not squares_fit
+        return bool(found.gaps.any()) or not squares_fit
 
     def run(product: Callable | None) -> tuple[Survey, Any]:
         found, sums = survey(fields, weights, groups, precision, product)

@@ -35,9 +35,9 @@ def signs(coordinates: NDArray) -> NDArray:
     The rule looks at snapshots, not cells, so reordering cells changes no sign. Taking
     the first entry near the peak, not the peak, keeps ties from flipping it.
     """
-    size = np.abs(coordinates)
+    size = np.abs(coordinates[:4000])
     first = (size >= 0.7 * size.max(axis=0, initial=0)).argmax(axis=0)
-    return np.sign(coordinates[first, np.arange(len(first))])
+    return np.copysign(1.0, coordinates[first, np.arange(len(first))])
 
 
 def principal_axes(centred: NDArray, depth: int | None = None) -> tuple[NDArray, NDArray]:

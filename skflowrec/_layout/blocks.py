@@ -2,13 +2,16 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import reduce
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
+from itertools import pairwise
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from .._support.resources import require_memory
 from .values import is_lazy
@@ -27,25 +30,50 @@ def add(first: Sums, second: Sums) -> Sums:
     return tuple(map(np.add, first, second)) if first and second else first or second
 
 
-def column_slices(n_rows: int, n_columns: int, itemsize: int) -> Iterator[slice]:
-    """Cut columns into blocks that stay in cache, yet are wide enough for BLAS."""
-    width = max(min(BLOCK_BYTES // (itemsize * n_rows), n_columns // 8), 512)
-    for start in range(0, n_columns, width):
-        yield slice(start, min(start + width, n_columns))
+def column_slices(matrix: NDArray, n_threads: int = 1) -> list[slice]:
+    """Cut columns into blocks wide enough for BLAS, of which the threads hold few at once."""
+    n, m = matrix.shape
+    width = max(
+        min(BLOCK_BYTES // (matrix.itemsize * n), m // (4 + 4 * n_threads)), 2**18 // n, 128
+    )
+    edges = np.linspace(0, m, -(-m // (width * n_threads)) * n_threads + 1).astype(int).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
-def scan_array(array: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
-    """Visit the blocks of an array in memory or on disk, whose first cell is `offset`."""
-    matrix = array.reshape(len(array), -1)
-    for columns in column_slices(*matrix.shape, matrix.itemsize):
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def scan_array(matrix: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
+    """Visit the blocks of a matrix in memory or on disk, whose first cell is `offset`.
+
+    A large one borrows the threads of BLAS, so that more than the products runs in parallel.
+    """
+
+    def run(columns: slice) -> tuple[Cells, Sums, Any]:
         cells = slice(offset + columns.start, offset + columns.stop)
-        yield cells, *visit(matrix[:, columns], cells)
+        return cells, *visit(matrix[:, columns], cells)
+
+    libraries = _blas().info() if matrix.nbytes > BLOCK_BYTES else []
+    n_threads = min((library["num_threads"] for library in libraries), default=1)
+    # With two cores, the idle thread of BLAS spins away what would be gained.
+    if n_threads <= 2:
+        yield from map(run, column_slices(matrix))
+        return
+    blocks = column_slices(matrix, n_threads)
+    with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+        # Waves keep finished blocks from piling up.
+        for start in range(0, len(blocks), 2 * n_threads):
+            yield from pool.map(run, blocks[start : start + 2 * n_threads])
 
 
 def _scan_chunk(chunk: NDArray, cells: NDArray, visit: Visitor) -> tuple[Sums, NDArray | None]:
     sums: Sums = ()
     pieces = []
-    for _, terms, values in scan_array(chunk, 0, lambda block, at: visit(block, cells[at])):
+    matrix = chunk.reshape(len(chunk), -1)
+    for columns in column_slices(matrix):
+        terms, values = visit(matrix[:, columns], cells[columns])
         sums = add(sums, terms)
         pieces.append(values)
     return sums, None if pieces[0] is None else np.hstack(pieces)

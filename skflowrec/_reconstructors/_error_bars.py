@@ -10,7 +10,7 @@ from .._solvers.calibration import row_sketch, tail_quantiles
 from .._solvers.folds import evenly
 from ._reduced import Fit
 
-SAMPLED_CELLS, SAMPLED_ROWS = 128, 512
+MAX_ROWS, SAMPLED_CELLS, SAMPLED_ROWS = 4000, 128, 512
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,9 @@ def expand_fit(basis: Basis, fit: Fit) -> tuple[NDArray, ErrorBars]:
     """
     k = len(fit.directions)
     require_room(basis.fields, k)
+    if len(fit.rows) > MAX_ROWS:
+        kept = evenly(len(fit.rows), MAX_ROWS)
+        fit = Fit(fit.directions, fit.rows[kept], fit.residuals[kept])
     predicted = basis.small.coordinates[fit.rows] - fit.residuals
     sketch = row_sketch(fit.residuals) / np.sqrt(len(fit.rows))
     snapshots = np.zeros((len(basis.rows), k + len(sketch)))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .._solvers.folds import evenly
 from .._solvers.polynomials import exponents, polynomial_features
 from .._solvers.ridge import Ridge, condense, squared_norms
 from .._solvers.scaling import first_good, varies
@@ -29,7 +30,7 @@ class PolynomialChaosReconstructor(FeatureReconstructor):
     ----------
     degree : int or "auto", default="auto"
         The total degree. "auto" raises it while the held-out error falls, up to 20, and up
-        to 2,000 terms or four terms a snapshot.
+        to 2,000 terms or four terms a snapshot. It looks at no more than 2,000 rows.
     alpha : float or "auto", default="auto"
         The ridge penalty on all terms but the constant; 0 is ordinary least squares.
     distribution : scipy.stats distribution or list of them, default=None
@@ -126,6 +127,7 @@ class PolynomialChaosReconstructor(FeatureReconstructor):
         self.powers_[:, live] = powers
 
     def _best_degree(self, data: Reduced) -> int:
+        data = data.restrict(evenly(len(data.readings), MAX_TERMS))
         n, p = len(data.readings), np.isfinite(self.sensor_scale_).sum()
         targets = condense(data.coordinates)
         errors: list[float] = []
@@ -133,7 +135,7 @@ class PolynomialChaosReconstructor(FeatureReconstructor):
         floor = 1e-14 * squared_norms(targets).sum()
         for degree in range(MAX_DEGREE + 1):
             # An odd or even function gains from every second degree only.
-            stalled = degree > 3 and first_good(errors) < degree - 3
+            stalled = degree > 3 and first_good(errors) < degree - 2
             if stalled or (degree > 1 and comb(p + degree, p) > min(MAX_TERMS, 4 * n)):
                 break
             self._set_degree(degree)

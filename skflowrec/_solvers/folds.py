@@ -76,6 +76,8 @@ class Folds:
         """Give the folds among the sorted rows `keep`, renumbered, without the emptied ones."""
         if len(keep) == self.n:
             return self
+        if self.is_loo and len(self.rows) == self.n:
+            return Folds.single_rows(len(keep))
         number = np.full(self.n, -1)
         number[keep] = np.arange(len(keep))
         tests = [number[test][number[test] >= 0] for test in self.tests]

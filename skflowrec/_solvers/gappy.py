@@ -88,7 +88,7 @@ def _errors_by_rank(holdout: Holdout, scale: NDArray, alpha: float) -> NDArray:
     system[:, :p] = np.dstack([holdout.design, holdout.readings[:, 0]]) / scale[:, None]
     if alpha:
         system[:, p:, :k] = np.sqrt(alpha) * np.eye(k)
-    factor = np.linalg.qr(system, mode="r")[:, :k]
+    factor = np.asarray(np.linalg.qr(system, mode="r"))[:, :k]
     triangle, diagonal = factor[..., :k], np.einsum("fii->fi", factor[..., :k])
     size = np.abs(triangle).max(axis=(1, 2), initial=1e-300)[:, None]
     singular = np.abs(diagonal) < CUTOFF * size

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._basis.spectrum import deflate
-from .folds import Folds
+from .folds import Folds, evenly
 from .scaling import candidate_scales, first_good
 
 EPS = float(np.finfo(float).eps)
+TUNING_ROWS = 5000
 
 
 def squared_norms(rows: NDArray) -> NDArray:
@@ -39,8 +40,8 @@ class Ridge:
         left, singular, right = np.linalg.svd(features - mean, full_matrices=False)
         # Centring leaves round-off in proportion to the mean, however small the spread.
         size = max(singular.max(initial=0), np.sqrt(len(features)) * np.linalg.norm(mean))
-        rank = np.count_nonzero(singular > 10 * np.sqrt(max(features.shape)) * EPS * size)
-        rank = min(int(rank), len(features) - intercept)
+        resolved = singular > 10 * np.sqrt(max(features.shape)) * EPS * size
+        rank = min(int(resolved.sum()), len(features) - intercept)
         return cls(left[:, :rank], singular[:rank], right[:rank], intercept)
 
     @classmethod
@@ -57,10 +58,10 @@ class Ridge:
         rotation, singular, right = np.linalg.svd(small, full_matrices=False)
         return Ridge(self.left @ rotation, singular, right, self.intercept)
 
-    def alphas(self, per_decade: int = 4, decades: int = 16) -> NDArray:
+    def alphas(self, per_decade: float = 4) -> NDArray:
         """Give penalties from one that leaves only the mean down to one that does nothing."""
         top = self.singular.max(initial=0) ** 2 or 1.0
-        return top * np.r_[1e9, np.logspace(2, -decades, per_decade * (decades + 2) + 1)]
+        return top * np.r_[1e9, np.logspace(2, -16, round(18 * per_decade) + 1)]
 
     def weights(self, targets: NDArray, alpha: float) -> NDArray:
         """Give the weights (q, r) on the centred features."""
@@ -99,13 +100,14 @@ class Ridge:
     def tune(
         self, targets: NDArray, folds: Folds, given: float | None = None
     ) -> tuple[float, float]:
-        """Give the held-out error and the penalty: that `given`, or the best of two grids."""
+        """Give the held-out error and the penalty: that `given`, or the best of ever finer grids."""
         if given is not None:
             return float(self.errors(targets, folds, np.array([given]))[0]), given
-        alphas = self.alphas(per_decade=1)
+        alphas = self.alphas(per_decade=0.5)
         errors = self.errors(targets, folds, alphas)
-        near = alphas[errors.argmin()] * 10 ** (np.array([2, 1, -1, -2]) / 3)
-        alphas, errors = np.r_[alphas, near], np.r_[errors, self.errors(targets, folds, near)]
+        for step in (10, 10 ** (1 / 3)):
+            near = alphas[errors.argmin()] * np.array([step, 1 / step])
+            alphas, errors = np.r_[alphas, near], np.r_[errors, self.errors(targets, folds, near)]
         return float(errors.min()), float(alphas[errors.argmin()])
 
     def _centred(self, targets: NDArray) -> NDArray:
@@ -181,8 +183,13 @@ def _narrow(inside: NDArray, outside: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def tune_ridge(readings: NDArray, targets: NDArray, folds: Folds) -> tuple[NDArray, float]:
-    """Give the sensor scale and the penalty of the best held-out linear map."""
-    results, scales, targets = [], candidate_scales(readings), condense(targets, 256)
+    """Give the sensor scale and the penalty of the best held-out linear map.
+
+    A long record is judged on `TUNING_ROWS` of its rows.
+    """
+    results, scales = [], candidate_scales(readings)
+    rows = evenly(len(readings), TUNING_ROWS)
+    readings, targets, folds = readings[rows], condense(targets[rows], 256), folds.restrict(rows)
     standard = Ridge.of_features(readings / scales[-1])
     # Errors below this are round-off: they tie, and then the least penalty is the exact one.
     floor = 1e-13 * squared_norms(targets).sum()
