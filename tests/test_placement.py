@@ -132,6 +132,14 @@ def test_weights_and_targets_steer_the_choice():
         OptimalSensors(1).fit(fields, fields[1:])
 
 
+def test_noisy_sensors_avoid_faint_cells():
+    fields = two_halves()
+    fields[:, 0] = 1e-3 * fields[:, :10].mean(axis=1)
+    clean, noisy = (OptimalSensors(1, noise_std=std).fit(fields) for std in (None, 1.0))
+    assert clean.cells_[0] == 0 != noisy.cells_[0]
+    assert noisy.expected_error_[0] > clean.expected_error_[0]
+
+
 def test_complete_cells_are_preferred():
     fields = two_halves()
     fields[0, :9] = np.nan

@@ -15,6 +15,7 @@ from .._layout.geometry import spacing_points
 from .._solvers.folds import Folds, evenly
 from .._solvers.placement import Posterior, errors_by_count, place
 from .._solvers.ridge import condense, squared_norms, tune_ridge
+from .._solvers.sensor_model import matched_noise
 from .._support.estimators import at_least
 from ._base import availability
 from ._cells import CellSensors, allowed_cells, require_cells
@@ -49,6 +50,9 @@ class OptimalSensors(CellSensors):
         The variables of labelled fields that new sensors may read. None is all.
     cell_weights : array-like, DataArray or dict of them, default=None
         Areas or volumes of the cells: how much an error in each counts.
+    noise_std : float, default=None
+        Deviation of the noise that real sensors add. Without it, "variance" may take a
+        cell whose signal is clean in the snapshots but too faint to measure.
 
     Attributes
     ----------
@@ -71,6 +75,7 @@ class OptimalSensors(CellSensors):
         "n_sensors": [at_least(Integral, 1)],
         "method": [StrOptions({"variance", "qr", "leverage"})],
         "min_distance": [at_least(Real, 0)],
+        "noise_std": [None, at_least(Real, 0)],
     }
 
     def __init__(
@@ -84,6 +89,7 @@ class OptimalSensors(CellSensors):
         *,
         variables: Any = None,
         cell_weights: Any = None,
+        noise_std: float | None = None,
     ) -> None:
         self.n_sensors = n_sensors
         self.method = method
@@ -93,6 +99,7 @@ class OptimalSensors(CellSensors):
         self.cost = cost
         self.variables = variables
         self.cell_weights = cell_weights
+        self.noise_std = noise_std
 
     def _place(self, fields: Fields, y: Any) -> list[str]:
         fixed, names = self._installed(fields)
@@ -112,6 +119,8 @@ class OptimalSensors(CellSensors):
         rows = evenly(len(targets), 4000)
         readings = basis.fields.take(self.cells_)[rows].astype(float)
         targets = condense(targets[rows], 128)
+        if self.noise_std:
+            readings += self.noise_std * matched_noise(readings, targets)
         folds = Folds.blocks(len(rows))
         scale, alpha = tune_ridge(readings, targets, folds)
         errors = errors_by_count(readings / scale, targets, folds, alpha)
@@ -170,7 +179,8 @@ class OptimalSensors(CellSensors):
         loadings = basis.expand(np.eye(k, r) * np.sqrt(energy / n))
         loadings[:, ~basis.sea] = 0
         # Scaling each cell to unit variance keeps every square within the range of float32.
-        loadings /= np.sqrt(np.where(variance > 0, variance, 1)).astype(loadings.dtype)
+        variance = np.where(variance > 0, variance, 1) + (self.noise_std or 0) ** 2
+        loadings /= np.sqrt(variance).astype(loadings.dtype)
         noise = np.maximum(1 - squared_norms(loadings.T), 0) + 10 * np.finfo(loadings.dtype).eps
         reach = (coordinates[:, :k] / np.sqrt(energy[:k])).T @ targets
         return Posterior(loadings, noise, reach @ reach.T / (np.sum(reach**2) or 1))

@@ -100,7 +100,7 @@ class Ridge:
     def tune(
         self, targets: NDArray, folds: Folds, given: float | None = None
     ) -> tuple[float, float]:
-        """Give the held-out error and the penalty: that `given`, or the best of ever finer grids."""
+        """Give the held-out error and the penalty: that `given`, or the best on finer grids."""
         if given is not None:
             return float(self.errors(targets, folds, np.array([given]))[0]), given
         alphas = self.alphas(per_decade=0.5)

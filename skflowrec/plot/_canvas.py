@@ -1,5 +1,6 @@
 """Draw one flat snapshot on its grid, mesh or line."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ def literal(text: Any) -> str:
 
 def _caption(name: Any, attrs: dict[str, Any]) -> str:
     units = f" [{attrs['units']}]" if attrs.get("units") else ""
-    return literal(f"{attrs.get('long_name', name or '')}{units}".strip())
+    # A long line beside a short colour bar would squeeze the map to nothing.
+    return literal(fill(f"{attrs.get('long_name', name or '')}{units}".strip(), 28))
 
 
 class Canvas:

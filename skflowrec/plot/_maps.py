@@ -47,7 +47,7 @@ class _MapDisplay:
         if ax is None:
             columns = min(count, 3) if canvas.aspect() > 0.7 else 1 + (count > 3)
             rows, width = -(-count // columns), 6.5 if columns == 1 else 4.6
-            size = columns * width, rows * (0.75 * width * canvas.aspect() + 0.9)
+            size = columns * width, rows * (0.68 * width * canvas.aspect() + 0.9)
             figure = plt.figure(figsize=size, layout="constrained")
             ax = [figure.add_subplot(rows, columns, 1 + panel) for panel in range(count)]
         self.axes_ = np.ravel(ax)
