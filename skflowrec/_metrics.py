@@ -107,7 +107,10 @@ def pooled_ratio(sums: NDArray, weights: NDArray | None, groups: NDArray | None)
     """Give the ratio of norms from `cell_sums`, with each group of cells on its own scale."""
     error, fluctuation, count = sums
     if np.isnan(sums).any() or not count.any():
-        raise ValueError("The prediction or the mean is NaN where the truth has values.")
+        raise ValueError(
+            "The prediction or the mean is NaN where the truth has values. "
+            "Mask the truth there too."
+        )
     weights = np.ones(len(count)) if weights is None else weights
     if groups is not None:
         weights = (

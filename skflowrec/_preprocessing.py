@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from sklearn.utils import check_random_state
 
 from ._layout.labels import is_labelled
 from ._layout.readings import is_frame, like_readings, read_readings
-from ._layout.values import float_type, unmask
+from ._layout.values import check_sentinels, float_type, unmask
+from ._support.estimators import generator
 
 
 def add_noise(S: Any, snr: float, random_state: Any = None) -> Any:
@@ -46,11 +46,11 @@ def add_noise(S: Any, snr: float, random_state: Any = None) -> Any:
         raise ValueError(f"snr must be a positive ratio of variances, not {snr!r}.")
     readings = read_readings(S)
     values = readings.load()
+    check_sentinels(values)
     if len(values) < 2:
         raise ValueError("S has one row, which has no variance from which to size the noise.")
     variance = np.ma.masked_invalid(values).var(axis=0).mean()
-    is_generator = isinstance(random_state, np.random.Generator)
-    rng = random_state if is_generator else check_random_state(random_state)
+    rng = generator(random_state)
     noisy = values + np.sqrt(float(variance) / snr) * rng.standard_normal(values.shape)
     return like_readings(S, noisy.astype(float_type(readings.values)))
 

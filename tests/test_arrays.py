@@ -44,6 +44,8 @@ def test_prediction_is_mean_plus_components(model):
     )
     assert_allclose(model.predict(READINGS), expected, atol=1e-12)
     assert_allclose(model.mean_, FIELDS.mean(axis=0))
+    with pytest.raises(ValueError, match="read-only"):
+        model.mean_[:] = 0
 
 
 @pytest.mark.parametrize("hidden", [1e20, -999])

@@ -23,6 +23,7 @@ def test_metrics_pool_valid_weighted_values():
         )
     assert nfe(truth, GUESS, mean=GUESS) == 1
     assert nfe(truth, truth, truth) == 0
+    assert nfe(np.nan_to_num(TRUTH), GUESS, mean) == nfe(TRUTH, GUESS, mean)
 
 
 def test_metrics_refuse_what_would_flatter():
@@ -30,6 +31,8 @@ def test_metrics_refuse_what_would_flatter():
     holed[0, 0, 0] = np.nan
     with pytest.raises(ValueError, match="NaN where the truth has values"):
         nme(TRUTH, holed)
+    with pytest.raises(ValueError, match="NaN where the truth has values"):
+        nfe(TRUTH, np.where(np.arange(6) < 5, np.nan, GUESS), 0)
     with pytest.raises(ValueError, match="1 snapshots"):
         nme(TRUTH, GUESS[:1])
     with pytest.raises(ValueError, match="out of step"):
@@ -52,7 +55,11 @@ def test_noise_has_the_ratio_asked_for():
     )
     assert_array_equal(np.isnan(noisy), np.isnan(readings))
     assert_array_equal(add_noise(pd.DataFrame(readings), 10, 0), noisy)
-    for arguments, message in [((readings, 0), "snr"), ((readings[:1], 1), "one row")]:
+    for arguments, message in [
+        ((readings, 0), "snr"),
+        ((readings[:1], 1), "one row"),
+        ((np.nan_to_num(readings, nan=-999), 1), "-999"),
+    ]:
         with pytest.raises(ValueError, match=message):
             add_noise(*arguments)
 

@@ -100,6 +100,20 @@ def test_axes_are_matched_by_name():
         pipe.predict(square.rename(lon="x"))
 
 
+def test_dates_mark_the_snapshots_under_any_name():
+    stored = SST.rename(time="valid_time").transpose("lat", "lon", "valid_time")
+    assert_array_equal(RandomSensors(6).fit_transform(stored), READINGS)
+
+
+def test_stacked_fields_unstack_and_their_nodes_must_match():
+    mesh = SST.stack(cell=["lat", "lon"])
+    model = PODPlus().fit(READINGS, mesh)
+    expected = PODPlus().fit(READINGS, SST).predict(READINGS)
+    xr.testing.assert_allclose(model.predict(READINGS).unstack("cell"), expected)
+    with pytest.raises(ValueError, match="coordinate 'lat' of y"):
+        model.score(READINGS, mesh[:, ::-1])
+
+
 def test_a_climate_file():
     time = xr.date_range("2001-02-01", periods=40, calendar="360_day", use_cftime=True)
     field = SST.assign_coords(time=time).expand_dims(level=[850.0], axis=1).astype("f4")
@@ -225,6 +239,8 @@ MOORINGS = pd.DataFrame({"lat": [41.0, 0, 0], "lon": [-2.0, -170, 98]}, ["Ibiza"
         MOORINGS,
         dict(MOORINGS),
         MOORINGS.to_xarray(),
+        MOORINGS.to_xarray().set_coords(["lat", "lon"]),
+        MOORINGS.assign(owner="us"),
         MOORINGS.reset_index(names="station").to_dict("list"),
     ],
 )
@@ -243,6 +259,7 @@ def test_moorings_find_the_nearest_sea(table):
     ("table", "message"),
     [
         ({"lat": [0], "lon": [125], "name": ["Inland"]}, "'Inland' .* on land or outside"),
+        ({"lat": [160], "lon": [30]}, "beyond 90"),
         ({"lat": [80], "lon": [0]}, "3336 km away"),
         ({"lat": [0], "lon": [np.nan]}, "lacks a coordinate"),
         ({"lat": [0, 1], "lon": [0]}, "equally long"),

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupKFold,
     KFold,
     LeaveOneOut,
     ShuffleSplit,
@@ -194,6 +195,10 @@ def test_bad_requests():
         fast_loo(over="cells")
     with pytest.raises(ValueError, match="cv must"):
         fast_loo(cv="five")
+    with pytest.raises(ValueError, match=r"Pass list\(cv.split"):
+        GridSearchCV(PODPlus(), {}, **fast_loo(GroupKFold(2))).fit(
+            read(fields), fields, groups=np.arange(40) % 2
+        )
     with pytest.raises(ValueError, match="solves none"):
         fast_score(GappyPOD(2, 1.0, 1.0), read(fields), fields, over="sensors")
     with pytest.raises(ValueError, match="at least 2 sensors"):

@@ -61,7 +61,7 @@ def test_reconstruction_on_a_map():
 )
 def test_arrays_with_coordinates(coords):
     display = plot.ReconstructionDisplay.from_predictions(
-        FIELDS, FIELDS, sensors=[29], coords=coords
+        FIELDS, FIELDS, sensors=[(4, 5)], coords=coords
     )
     assert_array_equal(
         display.axes_[0].collections[1].get_offsets(), [[coords[0][-1], coords[1][-1]]]
@@ -70,6 +70,14 @@ def test_arrays_with_coordinates(coords):
         display.plot(coords=([0], [0]))
     with pytest.raises(ValueError, match="3 axes"):
         display.plot(plt.gca())
+
+
+def test_one_labelled_snapshot():
+    snapshot = ocean()[3]
+    display = plot.ReconstructionDisplay.from_predictions(snapshot, snapshot + 1)
+    assert_allclose(display.axes_[2].collections[0].get_array().compressed(), 1)
+    with pytest.raises(ValueError, match="all NaN"):
+        plot.ReconstructionDisplay.from_predictions(np.nan * snapshot, snapshot)
 
 
 def test_meshes_lines_and_volumes():
@@ -124,6 +132,8 @@ def test_tuning_curves():
     assert_allclose(display.lines_[0].get_ydata(), -search.cv_results_["mean_test_score"][[2, 0]])
     named = GridSearchCV(PODPlus(), [{"alpha": ["auto", 1.0]}, {}], cv=2).fit(read(FIELDS), FIELDS)
     assert list(plot.TuningDisplay.from_search(named).lines_[0].get_xdata()) == ["auto", "1.0"]
+    search.set_params(param_grid={"alpha": [0, 1e-3, 1]}).fit(read(FIELDS), FIELDS)
+    assert plot.TuningDisplay.from_search(search).ax_.get_xscale() == "symlog"
     with pytest.raises(ValueError, match="did not vary"):
         plot.TuningDisplay.from_search(search, "prior")
 

@@ -90,6 +90,31 @@ def test_missing_readings_in_training(model):
     )
 
 
+@pytest.mark.parametrize("lost", [np.s_[:180], np.s_[:240, 2:]])
+def test_an_outage_in_training_spoils_nothing(model, lost):
+    expected = error(clone(model).fit(S[240:], F[240:]), S_NEW)
+    model.fit(without(S, lost), F)
+    assert error(model, S_NEW) < 1.1 * expected
+    assert model.cv_error_ == pytest.approx(error(model, S_NEW), rel=0.3)
+
+
+def test_a_few_alike_complete_rows_do_not_displace_the_record():
+    fields = np.concatenate([F, F[-1] + 0.01 * F_NEW[:40]])
+    assert PODPlus().fit(without(read(fields, 12), np.s_[:300, 0]), fields).rows_.all()
+
+
+def test_noise_levels_are_matched_by_name():
+    frame, levels = pd.DataFrame(S).add_prefix("s"), np.linspace(0, 2, 12)
+    named = pd.Series(levels, frame.columns)[::-1]
+    errors = [
+        PODPlus(noise_std=n).fit(frame, F).cv_error_
+        for n in (levels, named, dict(named), named.to_xarray())
+    ]
+    assert_allclose(errors, errors[0])
+    with pytest.raises(ValueError, match="noise_std"):
+        PODPlus(noise_std=named[1:]).fit(frame, F)
+
+
 def test_the_wake_survives_dead_sensors(wake):
     readings, fields = wake
     model = GaussianProcessReconstructor().fit(readings[:100], fields[:100])
@@ -102,7 +127,7 @@ def test_history_makes_one_sensor_enough(wake):
     history, fields = delay_embed(wake[0][:, :1], 16), wake[1]
     model = GaussianProcessReconstructor().fit(history[:100], fields[:100])
     assert nfe(fields[100:], model.predict(history[100:]), model.mean_) < 1e-3
-    assert_allclose(model.mean_, fields[:100].mean(axis=0), atol=1e-5)
+    assert_allclose(model.mean_, fields[:100][model.rows_].mean(axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])

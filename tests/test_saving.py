@@ -77,8 +77,9 @@ def test_labels_and_rich_parameters(reopened):
             xr.testing.assert_identical(copy.predict(fields), pipe.predict(fields))
     chaos = reopened(PolynomialChaosReconstructor(distribution=[stats.norm(1, scale=2)]))
     assert chaos.distribution[0].std() == 2
-    seeded = RandomSensors(3, random_state=np.random.RandomState(5))
-    assert_array_equal(reopened(seeded).fit(FIELDS).cells_, seeded.fit(FIELDS).cells_)
+    for seed in (np.random.RandomState(5), np.random.default_rng(5)):
+        seeded = RandomSensors(3, random_state=seed)
+        assert_array_equal(reopened(seeded).fit(FIELDS).cells_, seeded.fit(FIELDS).cells_)
 
 
 @pytest.mark.parametrize(

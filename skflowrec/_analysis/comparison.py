@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._basis.pod import decompose
 from .._layout.fields import Fields, read_fields
 from .._layout.readings import like_readings, read_readings
-from .._metrics import nfe, nme, read_reference
+from .._metrics import nfe, read_reference
 from .._preprocessing import add_noise
 from .._reconstructors._reduced import make_folds
 from .._support.cache import adopt, results_for
@@ -161,7 +161,7 @@ def _errors(predicted: list[Any], parts: list[Any], mean: NDArray, weights: Any)
         error
         for guess, truth in zip(predicted, parts, strict=True)
         for error in (
-            nme(truth, guess, cell_weights=weights),
+            nfe(truth, guess, 0 * mean, cell_weights=weights),
             nfe(truth, guess, mean, cell_weights=weights),
         )
     ]

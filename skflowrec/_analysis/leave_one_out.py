@@ -15,7 +15,7 @@ from .._basis.survey import centre
 from .._layout.labels import SPLIT_HINT, is_labelled, sample_dimension
 from .._layout.values import unmask
 from .._reconstructors._base import Reconstructor
-from .._reconstructors._reduced import Reduced, make_folds
+from .._reconstructors._reduced import Reduced, best_read, make_folds
 from .._solvers.ridge import Ridge, squared_norms
 from .unwrap import unwrap, unwrap_reconstructor
 
@@ -23,12 +23,17 @@ from .unwrap import unwrap, unwrap_reconstructor
 class AllRows(BaseCrossValidator):
     """One split that trains and tests on every row: `FastScorer` does the holding out."""
 
+    def __init__(self, check: Any = "loo") -> None:
+        self.check = check
+
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[NDArray, NDArray]]:
         """Yield the one split."""
         for data in filter(is_labelled, (X, y)):
             if hasattr(data, "data_vars") or data.dims[0] != sample_dimension(data):
                 raise ValueError(f"The snapshots are not along the first axis. {SPLIT_HINT}")
         rows = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
+        # A search would turn the scorer's complaint about its cv into NaN.
+        make_folds(self.check, len(rows))
         yield rows, rows
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -55,16 +60,17 @@ class FastScorer:
             error, _, count = model._sums_of_squares(X, y)
             return -error / count
         errors = model._held_out_errors(data) + data.basis.small.unresolved[data.folds.rows]
-        return -data.folds.average(errors) / data.basis.total_weight
+        judged = best_read(model._read(X).load()[data.basis.rows], data.coordinates)
+        return -data.folds.average(errors, judged) / data.basis.total_weight
 
 
 def _training_problem(model: Reconstructor, X: Any, y: Any, cv: Any) -> Reduced | None:
     """Give the reduced problem if `y` are the fields that `model` was fitted on."""
     values = model._read(X).load()
-    if len(values) != model.n_snapshots_:
+    if len(values) != len(model.rows_):
         return None
     fields = model._read_pair(X, y, model.layout_)[1]
-    basis = model._decompose(fields, model.precision_)
+    basis = model._decompose(fields.select(np.flatnonzero(model.rows_)), model.precision_)
     if not _has_moments_of(model, basis):
         return None
     return model._reduce(values, make_folds(cv, len(values)), basis)[0]
@@ -111,9 +117,10 @@ def fast_loo(cv: Any = "loo", over: str = "snapshots") -> dict[str, Any]:
     """Give the scorer and splitter that let a search validate each candidate from one fit.
 
     The score is minus the mean squared error over the valid cells. It equals that of refits
-    with the mean and the modes found anew without the held-out rows. Earlier pipeline steps
-    and "auto" values stay as fitted, which flatters a placement chosen on the same rows:
-    compare placements with an ordinary `cv`. The decoder has no closed form and is refitted.
+    with the mean and the modes found anew without the held-out rows. Earlier pipeline steps,
+    "auto" values, filled gaps and imputed readings stay as fitted. That flatters a placement
+    chosen on the same rows: compare placements with an ordinary `cv`. If readings are
+    missing, only the best-read rows count. The decoder has no closed form and is refitted.
 
     Parameters
     ----------
@@ -143,12 +150,11 @@ def fast_loo(cv: Any = "loo", over: str = "snapshots") -> dict[str, Any]:
     """
     if over not in ("snapshots", "sensors"):
         raise ValueError(f'over must be "snapshots" or "sensors", not {over!r}.')
-    # A search would turn the scorer's complaint into NaN, so a bad cv is refused here.
     if np.isscalar(cv) or cv is None:
         make_folds(cv, 2)
     elif not hasattr(cv, "split"):
         cv = list(cv)
-    return {"scoring": FastScorer(cv, over), "cv": AllRows()}
+    return {"scoring": FastScorer(cv, over), "cv": AllRows(cv if over == "snapshots" else "loo")}
 
 
 def loo_residuals(estimator: Any, X: Any, y: Any, cv: Any = "loo") -> Any:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -122,7 +121,7 @@ def decompose(
     require_room(fields, 1)
     weights, groups = fields.layout.weights(cell_weights), fields.layout.unit_groups()
     precision = precision or default_precision(fields)
-    rows = np.arange(len(fields))
+    rows = np.arange(len(fields.parts[0]))[fields.rows]
     while True:
         if len(rows) < 2:
             raise ValueError(f"Found {len(rows)} sample(s): at least 2 snapshots are needed.")
@@ -130,10 +129,10 @@ def decompose(
         effective = balanced(found, weights, groups)
         empty = found.gaps == np.count_nonzero(~np.isnan(found.mean))
         if empty.any():
-            names = fields.samples.get("", [rows])[0][empty]
+            names = fields.samples[""][0][rows[empty]] if "" in fields.samples else rows[empty]
             warnings.warn(f"Left out the snapshots {names}: they are all NaN.", stacklevel=4)
             rows = rows[~empty]
-            fields = replace(fields, rows=rows)
+            fields = fields.select(rows)
         elif found.gaps.any():
             filled, _ = complete(fields, found.mean, found.variance, effective, None)
             fields = fields.with_matrix(filled)

@@ -70,7 +70,7 @@ def scan_array(matrix: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[C
 
 def _scan_chunk(chunk: NDArray, cells: NDArray, visit: Visitor) -> tuple[Sums, NDArray | None]:
     sums: Sums = ()
-    pieces = []
+    pieces: list[Any] = []
     matrix = chunk.reshape(len(chunk), -1)
     for columns in column_slices(matrix):
         terms, values = visit(matrix[:, columns], cells[columns])

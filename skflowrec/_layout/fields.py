@@ -60,6 +60,10 @@ class Fields:
                 + (SPLIT_HINT if self.layout.labels else hint)
             )
 
+    def select(self, rows: NDArray) -> "Fields":
+        """Give the user's sorted `rows` alone, without a copy."""
+        return self if len(rows) == len(self) else replace(self, rows=rows)
+
     def with_matrix(self, matrix: NDArray) -> "Fields":
         """Give fields on the same grid with other values."""
         return replace(self, parts=[matrix], rows=slice(None))

@@ -105,7 +105,11 @@ class Locator:
         if layout.labels is None or not names or set(names) - set(known):
             raise ValueError(
                 f"The sensors are given by the coordinates {names}, but the fields have {known}. "
-                "Coordinates need a DataArray or Dataset; otherwise give indices."
+                + (
+                    "Rename or drop the others."
+                    if known
+                    else "Coordinates need a DataArray or Dataset."
+                )
             )
         self.layout, self.dims = (
             layout,

@@ -22,13 +22,16 @@ def is_labelled(value: Any) -> bool:
 
 
 def sample_dimension(labelled: Any) -> str:
-    """Give the dimension called time, else the first of the largest variable."""
+    """Give the dimension called time, else one of dates, else the first of the largest variable."""
     if hasattr(labelled, "data_vars"):
         labelled = max(labelled.data_vars.values(), key=lambda variable: variable.size)
     dims = [dim for dim in labelled.dims if dim != "variable"]
     if not dims:
         raise ValueError("The labelled data has no dimension that could count snapshots.")
-    return next((dim for dim in dims if str(dim).lower() == "time"), dims[0])
+    named = [dim for dim in dims if str(dim).lower() == "time"]
+    return (named or [dim for dim in dims if hasattr(labelled.indexes.get(dim), "month")] or dims)[
+        0
+    ]
 
 
 def sample_coordinates(labelled: Any, dim: str) -> dict[str, Any]:
@@ -49,7 +52,8 @@ class Labels:
 
     `variables` holds the name, dims, shape, dtype and attrs of each field. `coords` and
     `static` (data that is the same in every snapshot, such as cell bounds) map names to
-    (dims, values, attrs). `attrs` is None for a DataArray.
+    (dims, values, attrs). `attrs` is None for a DataArray. `stacked` has the levels of each
+    dimension that was made by `stack`.
     """
 
     sample_dim: str
@@ -57,6 +61,7 @@ class Labels:
     coords: dict[str, tuple]
     static: dict[str, tuple]
     attrs: dict[str, Any] | None
+    stacked: dict[str, list[str]]
 
     def wrap(
         self, matrix: Any, samples: Mapping[str, Any], dim: str | None = None, role: str = ""
@@ -75,9 +80,11 @@ class Labels:
             arrays[variable["name"]] = xr.Variable((*lead, *variable["dims"]), values, attrs)
             start = stop
         if self.attrs is not None:
-            return xr.Dataset(arrays | self.static, coords, self.attrs)
-        ((name, array),) = arrays.items()
-        return xr.DataArray(array, coords, name=name)
+            labelled = xr.Dataset(arrays | self.static, coords, self.attrs)
+        else:
+            ((name, array),) = arrays.items()
+            labelled = xr.DataArray(array, coords, name=name)
+        return labelled.set_index(self.stacked) if self.stacked else labelled
 
     def align(self, labelled: Any, name: str) -> Any:
         """Put the coordinates of `labelled` in our order, or say which one differs."""
@@ -93,6 +100,16 @@ class Labels:
                     f"not that of the training fields ({len(ours)} from {ours[0]}). {SPLIT_HINT}"
                 )
             labelled = labelled.isel({dim: np.argsort(theirs)[np.argsort(np.argsort(ours))]})
+        # The nodes of a mesh or of a curvilinear grid cannot be sorted into place.
+        for key, (dims, ours, _) in self.coords.items():
+            found = labelled.coords.variables.get(key)
+            if found is None or dims in ((), (key,)) or set(found.dims) != set(dims):
+                continue
+            theirs = np.asarray(found.transpose(*dims))
+            if ours.dtype.kind == "f" and not _close(theirs, ours):
+                raise ValueError(
+                    f"The coordinate {key!r} of {name} is not that of the training fields. {SPLIT_HINT}"
+                )
         return labelled
 
     def spread(self, values: Any, variable: dict[str, Any], name: str) -> NDArray:
@@ -110,6 +127,11 @@ def _same(first: NDArray, second: NDArray) -> bool:
     # Coordinates that went through float32 still match, but never those a step away.
     step = np.abs(np.diff(second)).min(initial=np.abs(second).max())
     return np.allclose(first, second, rtol=0, atol=step / 20)
+
+
+def _close(first: NDArray, second: NDArray) -> bool:
+    tolerance = 1e-5 * np.nanmax(np.abs(second))
+    return first.shape == second.shape and np.allclose(first, second, 0, tolerance, equal_nan=True)
 
 
 def _describe(variable: dict[str, Any], role: str) -> dict[str, Any]:
@@ -148,6 +170,11 @@ def _fields_of(dataset: Any, dim: str) -> list[Any]:
 def unlabel(labelled: Any, dim: str | None = None) -> tuple[Labels, list[Any]]:
     """Split a DataArray or Dataset into its labels and one sample-first array a variable."""
     dim = dim or sample_dimension(labelled)
+    indexes = labelled.indexes.items()
+    stacked = {
+        k: list(i.names) for k, i in indexes if i.nlevels > 1 and k != dim and k in labelled.dims
+    }
+    labelled = labelled.reset_index(list(stacked)) if stacked else labelled
     is_dataset = hasattr(labelled, "data_vars")
     arrays = _fields_of(labelled, dim) if is_dataset else [labelled]
     arrays = [array.transpose(dim, ...) for array in arrays]
@@ -161,7 +188,7 @@ def unlabel(labelled: Any, dim: str | None = None) -> tuple[Labels, list[Any]]:
         }
         for array in arrays
     ]
-    labels = Labels(dim, variables, _plain(labelled.coords, dim), {}, None)
+    labels = Labels(dim, variables, _plain(labelled.coords, dim), {}, None, stacked)
     if is_dataset:
         labels = replace(labels, static=_plain(labelled.data_vars, dim), attrs=dict(labelled.attrs))
     return labels, [array.data for array in arrays]

@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from .values import check_values
 
 
-def cell_sums(truth: NDArray, predicted: NDArray, centre: NDArray | float | None = None) -> NDArray:
+def cell_sums(truth: NDArray, predicted: NDArray, centre: NDArray | None = None) -> NDArray:
     """Give each cell's squared error, squared fluctuation about `centre`, and count, as (3, c).
 
-    `centre=None` is the cell's own mean. Gaps in the truth do not count, nor cells that
-    are NaN in every prediction.
+    `centre=None` is the cell's own mean. Gaps in the truth do not count, nor the model's
+    land: the cells where `centre` is always NaN or, without one, the prediction.
     """
     check_values(truth, "The true fields' array")
     error = truth - predicted
@@ -21,7 +21,7 @@ def cell_sums(truth: NDArray, predicted: NDArray, centre: NDArray | float | None
     sums = np.vstack([sums, np.full(truth.shape[1], len(truth))])
     odd = np.flatnonzero(np.isnan(sums).any(axis=0))
     sums[:, odd] = 0
-    odd = odd[~np.isnan(error[:, odd]).all(axis=0)]
+    odd = odd[~np.isnan((error if centre is None else centre)[:, odd] - truth[:, odd]).all(axis=0)]
     if len(odd):
         values, known = truth[:, odd], ~np.isnan(truth[:, odd])
         if centre is None:

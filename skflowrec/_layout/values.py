@@ -81,3 +81,15 @@ def check_values(values: NDArray, name: str) -> None:
         others = values[values > low]
         if others.size > 1 and others.min() - low > max(-low / 2, np.ptp(others)):
             raise fill_value_error(low, name)
+
+
+def check_sentinels(values: NDArray, usual: NDArray | None = None) -> None:
+    """Refuse a reading such as -999 that lies far below the sensor's `usual` readings."""
+    if not (values <= max(SENTINELS)).any():
+        return
+    suspect = np.isin(values, list(SENTINELS))
+    usual = np.where(suspect, np.nan, values) if usual is None else usual
+    low, high = np.fmin.reduce(usual, axis=0), np.fmax.reduce(usual, axis=0)
+    suspect &= low - values > np.maximum(high - low, -values / 2)
+    if suspect.any():
+        raise fill_value_error(values[suspect][0], "X")

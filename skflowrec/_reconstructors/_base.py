@@ -1,7 +1,7 @@
 """What all reconstructors share: layout, basis, missing readings, prediction and error bars."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -20,13 +20,14 @@ from .._layout.fields import Fields, read_fields
 from .._layout.grid import Layout
 from .._layout.readings import Readings, check_paired, checked, read_readings
 from .._layout.sums import cell_sums
+from .._layout.values import check_sentinels
 from .._solvers.folds import Folds, evenly
 from .._solvers.ridge import squared_norms
-from .._solvers.sensor_model import MAX_ROWS, fit_sensor_model, matched_noise
+from .._solvers.sensor_model import MAX_ROWS, SensorModel, fit_sensor_model, matched_noise
 from .._support.estimators import atomic
 from ._error_bars import expand_fit
-from ._inputs import check_sensors, check_sentinels, noise_levels, record_sensors
-from ._reduced import Fit, Reduced, make_folds
+from ._inputs import check_sensors, noise_levels, record_sensors
+from ._reduced import Fit, Reduced, best_read, make_folds
 
 PARAMETERS = """cv : int, "loo", splitter or list of splits, default=5
         The rows held out for tuning, `cv_error_` and the error bars. A number gives
@@ -35,10 +36,14 @@ PARAMETERS = """cv : int, "loo", splitter or list of splits, default=5
     cell_weights : array-like, DataArray or dict of them, default=None
         Areas or volumes of the cells, broadcast over the grid.
     noise_std : float or array-like of shape (n_sensors,), default=None
-        Deviation of the noise that real sensors add to readings like the training ones."""
+        Deviation of the noise that real sensors add to readings like the training ones.
+        A Series, DataArray or dict is matched to the sensors' names."""
 
 ATTRIBUTES = """cv_error_ : float
         The NFE on held-out rows.
+    rows_ : ndarray of bool of shape (n_snapshots,)
+        The snapshots used. Empty ones are left out, and so are those that lack readings
+        if that clearly lowers the held-out error.
     n_features_in_ : int
         The number of sensors."""
 
@@ -54,9 +59,9 @@ class Reconstructor(RegressorMixin, BaseEstimator):
     cv: Any
     cell_weights: Any
     noise_std: Any
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"noise_std": [Real, "array-like", None]}
-    # A linear map is not misled by rows whose readings were imputed; others may be.
-    _is_linear = False
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "noise_std": [Real, "array-like", Mapping, None]
+    }
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -137,45 +142,44 @@ class Reconstructor(RegressorMixin, BaseEstimator):
             raise ValueError("Every reading in X is NaN or masked: there is nothing to fit.")
         require_room(fields, self._expected_components(*values.shape))
         record_sensors(self, readings)
-        basis = self._decompose(fields)
-        fit = self._learn(values, folds, basis)
-        if basis.is_too_coarse_for(self.cv_error_):
-            basis = self._decompose(fields, "float64")
-            fit = self._learn(values, folds, basis)
+        basis, fit, judged = self._learn(values, folds, fields)
+        if len(judged) < len(basis.rows):
+            # Imputed readings can mislead the map, so the best-read rows get a trial alone.
+            rival = copy.copy(self)
+            if np.isscalar(self.cv):
+                folds = make_folds(self.cv, len(judged)).spread(judged, len(fields))
+            strict = rival._learn(values, folds, fields.select(judged))
+            keeps_cells = np.array_equal(strict[0].sea, basis.sea)
+            if keeps_cells and strict[1].mean_square() < 0.9 * fit.mean_square():
+                self.__dict__, (basis, fit, _) = rival.__dict__, strict
         self.expansion_, self.error_bars_ = expand_fit(basis, fit)
         self.layout_, self.precision_ = fields.layout, basis.precision
-        self.cell_weights_, self.n_snapshots_ = basis.weights, len(fields)
+        self.cell_weights_, self.rows_ = basis.weights, np.isin(np.arange(len(fields)), basis.rows)
         return self
 
-    def _reduce(self, values: NDArray, folds: Folds, basis: Basis) -> tuple[Reduced, Any]:
+    def _reduce(self, values: NDArray, folds: Folds, basis: Basis) -> tuple[Reduced, SensorModel]:
         """Give the small problem, with noise added and gaps imputed, and its sensor model."""
         values, coordinates = values[basis.rows], basis.small.coordinates
         if self.noise_std is not None:
-            levels = noise_levels(self.noise_std, values.shape[1])
-            values += levels * matched_noise(values, coordinates)
-        sensors = fit_sensor_model(values)
-        return Reduced(
-            sensors.impute(values), coordinates, folds.restrict(basis.rows), basis
-        ), sensors
+            values += noise_levels(self) * matched_noise(values, coordinates)
+        sensors, folds = fit_sensor_model(values), folds.restrict(basis.rows)
+        return Reduced(sensors.impute(values), coordinates, folds, basis), sensors
 
-    def _learn(self, values: NDArray, folds: Folds, basis: Basis) -> Fit:
+    def _learn(
+        self, values: NDArray, folds: Folds, fields: Fields, precision: str | None = None
+    ) -> tuple[Basis, Fit, NDArray]:
+        """Fit the map; also give the user's rows on which its accuracy is judged."""
+        basis = self._decompose(fields, precision)
         data, sensors = self._reduce(values, folds, basis)
         self.sensor_model_ = copy.deepcopy(sensors)
         kept = evenly(len(data.readings), MAX_ROWS)
         self.reference_, self.reference_folds_ = data.readings[kept], data.folds.labels()[kept]
-        # Accuracy is judged on the rows with the usual sensors, not on those that lack more.
-        lacking = np.isnan(values[basis.rows]).sum(axis=1)
-        usual = lacking <= np.median(lacking)
-        fit = self._fit_map(data).among(usual)
-        best = np.flatnonzero(lacking == lacking.min())
-        if not self._is_linear and max(len(usual) // 4, 4) <= len(best) < len(usual):
-            rival = copy.copy(self)
-            strict = rival._fit_map(data.restrict(best))
-            strict = Fit(strict.directions, best[strict.rows], strict.residuals)
-            if strict.error(basis) < fit.among(lacking == lacking.min()).error(basis):
-                self.__dict__, fit = rival.__dict__, strict
+        judged = best_read(values[basis.rows], data.coordinates)
+        fit = self._fit_map(data).among(judged)
         self.cv_error_ = fit.error(basis)
-        return fit
+        if basis.is_too_coarse_for(self.cv_error_):
+            return self._learn(values, folds, fields, "float64")
+        return basis, fit, basis.rows[judged]
 
     @staticmethod
     def _read_pair(X: Any, y: Any, like: Layout | None = None) -> tuple[Readings, Fields]:
@@ -202,14 +206,19 @@ class Reconstructor(RegressorMixin, BaseEstimator):
     @property
     def mean_(self) -> Any:
         """The mean of the training fields, on their grid."""
-        self._check_fitted()
-        return self.layout_.wrap(self.expansion_[-1])
+        return self._read_only(-1)
 
     @property
     def components_(self) -> Any:
         """The fields that `predict_coefficients` weighs, of shape (n_components, ...)."""
+        return self._read_only(slice(-1), dim="mode", role="mode")
+
+    def _read_only(self, rows: int | slice, **labels: Any) -> Any:
+        """Give rows of `expansion_` as fields through which the model cannot be changed."""
         self._check_fitted()
-        return self.layout_.wrap(self.expansion_[:-1], dim="mode", role="mode")
+        view = self.expansion_[rows]
+        view.flags.writeable = False
+        return self.layout_.wrap(view, **labels)
 
     def predict_coefficients(self, X: Any) -> NDArray:
         """Give the weights of `components_` that are added to `mean_` in a prediction.

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
+from .._layout.labels import is_labelled
 from .._layout.readings import Readings
-from .._layout.values import SENTINELS, fill_value_error
 from .._support.resources import require
-
-_SENTINELS = np.array(sorted(SENTINELS))
 
 
 def record_sensors(estimator: Any, readings: Readings) -> None:
@@ -45,24 +43,17 @@ def check_sensors(estimator: Any, readings: Readings) -> None:
         )
 
 
-def check_sentinels(values: NDArray, usual: NDArray | None = None) -> None:
-    """Refuse a reading such as -999 that lies far below the sensor's `usual` readings."""
-    if not (values <= _SENTINELS[-1]).any():
-        return
-    suspect = np.isin(values, _SENTINELS)
-    usual = np.where(suspect, np.nan, values) if usual is None else usual
-    low, high = np.fmin.reduce(usual, axis=0), np.fmax.reduce(usual, axis=0)
-    suspect &= low - values > np.maximum(high - low, -values / 2)
-    if suspect.any():
-        raise fill_value_error(values[suspect][0], "X")
-
-
-def noise_levels(noise_std: Any, n_sensors: int) -> NDArray:
+def noise_levels(estimator: Any) -> NDArray:
     """Check `noise_std`, and give it for each sensor."""
-    levels = np.asarray(noise_std, dtype=float)
-    if levels.shape not in ((), (n_sensors,)) or not (np.isfinite(levels) & (levels >= 0)).all():
+    given, names, p = estimator.noise_std, estimator.sensor_labels_, estimator.n_features_in_
+    levels = given.to_series() if is_labelled(given) and given.indexes else given
+    if names is not None and hasattr(levels, "items") and not is_labelled(levels):
+        by_name = {str(name): level for name, level in levels.items()}
+        levels = [by_name.get(name, np.nan) for name in names]
+    levels = np.nan if isinstance(levels, dict) else np.asarray(levels, dtype=float)
+    if np.shape(levels) not in ((), (p,)) or not (np.isfinite(levels) & (levels >= 0)).all():
         raise ValueError(
-            f"noise_std must be one number from 0 up, or one for each of the {n_sensors} "
-            f"sensors, not {noise_std!r}."
+            f"noise_std must be one number from 0 up, or one for each of the {p} sensors"
+            f"{'' if names is None else f' {names}'}, not {given!r}."
         )
-    return np.broadcast_to(levels, n_sensors)
+    return np.broadcast_to(levels, p)

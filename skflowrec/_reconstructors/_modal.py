@@ -23,7 +23,6 @@ class ModalReconstructor(Reconstructor):
     solution is linear, and is stored as ``(readings - offset_) @ gain_``.
     """
 
-    _is_linear = True
     operator: Any = None
     n_components: Any
     n_components_: int

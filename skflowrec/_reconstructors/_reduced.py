@@ -59,11 +59,30 @@ class Fit:
             return self
         return Fit(self.directions, self.rows[keep], self.residuals[keep])
 
+    def mean_square(self) -> float:
+        """Give the squared error of a held-out row, on average."""
+        return float(squared_norms(self.residuals).mean())
+
     def error(self, basis: Basis) -> float:
         """Give the held-out NFE, with what the basis leaves out."""
         left_out = basis.small.unresolved[self.rows].sum()
         total = squared_norms(basis.small.coordinates)[self.rows].sum() + left_out
         return float(np.sqrt((squared_norms(self.residuals).sum() + left_out) / (total or 1.0)))
+
+
+def best_read(readings: NDArray, coordinates: NDArray) -> NDArray:
+    """Give the mask of the rows that lack the fewest readings.
+
+    They are at least ten rows and a tenth of all. If they are too much alike to stand for
+    the flow, they are all the rows that have a reading.
+    """
+    lacking, n = np.isnan(readings).sum(axis=1), len(readings)
+    some = lacking < readings.shape[1]
+    best = some & (lacking <= np.sort(lacking)[min(max(10, n // 10), n) - 1])
+    if best.all() or some.sum() < 2:
+        return np.ones(n, bool)
+    is_varied = coordinates[best].var(axis=0).sum() > 0.5 * coordinates.var(axis=0).sum()
+    return best if is_varied else some
 
 
 def make_folds(cv: Any, n: int, groups: Any = None) -> Folds:
@@ -78,11 +97,12 @@ def make_folds(cv: Any, n: int, groups: Any = None) -> Folds:
             f"not {cv!r}."
         )
     everything = np.arange(n)
-    splits = cv.split(everything[:, None], None, groups) if hasattr(cv, "split") else cv
     try:
+        splits = cv.split(everything[:, None], None, groups) if hasattr(cv, "split") else cv
         pairs = [(everything[train], everything[test]) for train, test in splits]
-    except IndexError as error:
-        raise ValueError(f"cv does not split the {n} rows that were given: {error}") from None
+    except (IndexError, ValueError) as error:
+        hint = " Pass list(cv.split(X, groups=groups)) as cv." * ("groups" in str(error))
+        raise ValueError(f"cv does not split the {n} rows that were given: {error}{hint}") from None
     if not pairs or any(not len(a) or not len(b) or np.isin(b, a).any() for a, b in pairs):
         raise ValueError("Each split of cv needs training rows, and other rows to hold out.")
     trains, tests = map(list, zip(*pairs, strict=True))

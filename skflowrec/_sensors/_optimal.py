@@ -1,6 +1,6 @@
 """Sensors at the cells that tell most about the field."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -128,7 +128,9 @@ class OptimalSensors(CellSensors):
         return [*names, *(f"sensor{i}" for i in range(len(names), len(cells)))]
 
     def _installed(self, fields: Fields) -> tuple[NDArray, list[str]]:
-        if self.fixed is None or (isinstance(self.fixed, Sized) and not len(self.fixed)):
+        if self.fixed is None or (
+            isinstance(self.fixed, list | tuple | np.ndarray) and not len(self.fixed)
+        ):
             return np.empty(0, int), []
         fixed, _, names = locate(self.fixed, fields, "fixed")
         if len(fixed) > self.n_sensors:

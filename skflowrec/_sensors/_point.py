@@ -78,6 +78,7 @@ def locate(
 
 def _read_table(table: Any) -> tuple[dict[str, NDArray], list[str]]:
     """Split a table of stations into its columns and the stations' names."""
+    table = table.reset_coords() if hasattr(table, "data_vars") else table
     columns = {key: np.atleast_1d(table[key]) for key in table}
     if len({column.shape for column in columns.values()}) != 1:
         shapes = {key: column.shape for key, column in columns.items()}
@@ -87,6 +88,7 @@ def _read_table(table: Any) -> tuple[dict[str, NDArray], list[str]]:
     labels = [index for index in indexes if index.name or index.dtype.kind not in "iu"]
     labels = [columns.pop(key) for key in ("station", "name") if key in columns] + labels
     count = len(np.atleast_1d(first))
+    columns = {k: v for k, v in columns.items() if k == "variable" or v.dtype.kind in "iuf"}
     return columns, list(map(str, labels[0])) if labels else [f"sensor{i}" for i in range(count)]
 
 
@@ -101,6 +103,8 @@ def _locate_stations(
         place = {key: float(column[number]) for key, column in columns.items()}
         if not np.isfinite(list(place.values())).all():
             raise ValueError(f"Sensor {station!r} lacks a coordinate: {place}.")
+        if locator.globe and abs(place[locator.globe[0]]) > 90:
+            raise ValueError(f"Sensor {station!r} at {place} has a latitude beyond 90 degrees.")
         variables = layout.variables()[1] if chosen is None else [str(chosen[number])]
         for variable in variables:
             cell, distance = locator.nearest(place, layout.select([variable]), sea)

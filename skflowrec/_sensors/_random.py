@@ -4,10 +4,9 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._layout.fields import Fields
-from .._support.estimators import at_least
+from .._support.estimators import at_least, generator
 from ._base import availability
 from ._cells import CellSensors, allowed_cells, require_cells
 
@@ -21,7 +20,7 @@ class RandomSensors(CellSensors):
         The number of sensors.
     allowed : array-like of bool, DataArray or dict of them, default=None
         Where sensors may go, broadcast over the grid. None is everywhere but on land.
-    random_state : int, RandomState or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         The seed. It is fixed by default, or a search would compare draws.
     variables : str or list of str, default=None
         The variables of labelled fields that sensors may read. None is all.
@@ -42,7 +41,7 @@ class RandomSensors(CellSensors):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_sensors": [at_least(Integral, 1)],
-        "random_state": ["random_state"],
+        "random_state": ["random_state", np.random.Generator],
     }
 
     def __init__(
@@ -57,7 +56,7 @@ class RandomSensors(CellSensors):
         share = availability(fields)
         allowed = allowed_cells(self, fields.layout, share)
         require_cells(self.n_sensors, allowed)
-        cells = check_random_state(self.random_state).permutation(np.flatnonzero(allowed))
+        cells = generator(self.random_state).permutation(np.flatnonzero(allowed))
         # Complete cells come first, then the fuller half: a strict order would leave no chance.
         tier = np.add(share[cells] < 1, share[cells] < np.median(share[cells]), dtype=np.int8)
         self.cells_ = cells[np.argsort(tier, kind="stable")[: self.n_sensors]]

@@ -68,9 +68,16 @@ class Folds:
         labels[self.rows] = self.index
         return labels
 
-    def average(self, errors: NDArray) -> float:
-        """Average one error a held-out row within each fold, then over the folds."""
-        return float(np.mean(np.bincount(self.index, errors) / np.bincount(self.index)))
+    def average(self, errors: NDArray, counts: NDArray | None = None) -> float:
+        """Average one error a held-out row within each fold, then over the folds.
+
+        Only the rows in the mask `counts` enter, if any of them is held out.
+        """
+        keep = counts[self.rows] if counts is not None and counts[self.rows].any() else slice(None)
+        sizes = np.bincount(self.index[keep])
+        return float(
+            np.mean(np.bincount(self.index[keep], errors[keep])[sizes > 0] / sizes[sizes > 0])
+        )
 
     def restrict(self, keep: NDArray) -> "Folds":
         """Give the folds among the sorted rows `keep`, renumbered, without the emptied ones."""
@@ -92,6 +99,10 @@ class Folds:
         return Folds(
             len(keep), [tests[i] for i in live], [trains[i] for i in live if trains] or None
         )
+
+    def spread(self, rows: NDArray, n: int) -> "Folds":
+        """Give these folds as those of the `rows` among `n`, for `restrict` to undo."""
+        return Folds(n, [rows[test] for test in self.tests])
 
     def thin(self, limit: int) -> "Folds":
         """Hold out at most `limit` evenly spaced rows, with the same training rows as before."""

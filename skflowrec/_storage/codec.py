@@ -51,6 +51,8 @@ def _take_apart(value: Any) -> tuple[str, Any] | None:
         return "sparse", [matrix.data, matrix.indices, matrix.indptr, matrix.shape]
     if isinstance(value, np.random.RandomState):
         return "random_state", [value.get_state()]
+    if isinstance(getattr(value, "bit_generator", None), np.random.PCG64):
+        return "generator", [value.bit_generator.state]
     if isinstance(getattr(value, "dist", None), _FAMILIES) and hasattr(stats, value.dist.name):
         return "distribution", [value.dist.name, value.args, value.kwds]
     if isinstance(value, datetime.date):
@@ -128,6 +130,12 @@ def _random_state(state: tuple) -> np.random.RandomState:
     return generator
 
 
+def _generator(state: dict) -> np.random.Generator:
+    bits: Any = np.random.PCG64()
+    bits.state = state
+    return np.random.Generator(bits)
+
+
 def _distribution(name: str, args: tuple, kwds: dict) -> Any:
     family = getattr(stats, name)
     if not isinstance(family, _FAMILIES):
@@ -146,6 +154,7 @@ _BUILDERS: dict[str, Any] = {
     "bytes": bytes.fromhex,
     "sparse": _sparse,
     "random_state": _random_state,
+    "generator": _generator,
     "distribution": _distribution,
     "cftime": lambda date, calendar: require("cftime", "xarray").datetime(*date, calendar=calendar),
     "DataArray": lambda parts: require("xarray", "xarray").DataArray.from_dict(parts),

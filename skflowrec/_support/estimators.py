@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -15,6 +17,12 @@ AUTO = StrOptions({"auto"})
 def at_least(kind: type, lowest: float) -> Interval:
     """Give the parameter constraint for finite numbers from `lowest` up."""
     return Interval(kind, lowest, None, closed="left")
+
+
+def generator(random_state: Any) -> Any:
+    """Give the source of random numbers that a `random_state` stands for."""
+    is_generator = isinstance(random_state, np.random.Generator)
+    return random_state if is_generator else check_random_state(random_state)
 
 
 def atomic(fit: F) -> F:

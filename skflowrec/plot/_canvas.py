@@ -92,6 +92,8 @@ class Canvas:
     def colours(self, flat: NDArray, signed: bool | None = None) -> dict[str, Any]:
         """Choose diverging colours about zero for values of both signs, else sequential ones."""
         values = flat[self.cells]
+        if not np.isfinite(values).any():
+            raise ValueError("There is nothing to draw: the snapshot is all NaN.")
         low, high = np.percentile(values[np.isfinite(values)], [0.5, 99.5])
         if signed or (signed is None and min(-low, high) > 0.2 * max(-low, high)):
             limit = max(-low, high) or 1.0

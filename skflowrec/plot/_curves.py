@@ -22,7 +22,7 @@ class _CurveDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves, and keep them in `lines_`, `ax_` and `figure_`.
 
-        An axis is logarithmic if its values are positive and span a factor above 30.
+        An axis is logarithmic if its values are not negative and span a factor above 30.
 
         Parameters
         ----------
@@ -46,8 +46,10 @@ class _CurveDisplay:
             values = np.hstack([curve[column] for curve in self.curves.values()])
             if values.dtype.kind in "iu" and values.max() < 1000:
                 ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-            elif values.dtype.kind != "U" and 0 < 30 * np.nanmin(values) < np.nanmax(values):
-                set_scale("log")
+            elif values.dtype.kind != "U" and not (values < 0).any():
+                least = values[values > 0].min(initial=np.inf)
+                if 30 * least < np.nanmax(values):
+                    set_scale("log") if values.all() else set_scale("symlog", linthresh=least)
         ax.set(xlabel=literal(self.xlabel), ylabel=literal(self.ylabel))
         if any(self.curves):
             # Set afterwards, because a legend drops a name that starts with an underscore.
@@ -93,7 +95,8 @@ class TuningDisplay(_CurveDisplay):
         `param_name` is by default the first. Negated errors, as from `fast_loo`, are
         drawn as errors.
         """
-        settings, scores = search.cv_results_["params"], search.cv_results_["mean_test_score"]
+        results, key = search.cv_results_, search.refit if search.multimetric_ else "score"
+        settings, scores = results["params"], results[f"mean_test_{key}"]
         name = param_name or next(iter(settings[0]))
         is_error = search.scoring is not None and not (scores > 0).any()
         points: dict[str, list] = {}

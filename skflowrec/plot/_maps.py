@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._analysis.unwrap import steps_of, unwrap_reconstructor
 from .._layout.fields import Fields, read_fields
 from .._layout.grid import Layout
+from .._sensors._cells import flat_cells
 from ._canvas import Canvas
 
 
@@ -46,8 +47,9 @@ class _MapDisplay:
         canvas, count = Canvas(self.layout, variable, region, coords), len(self.fields)
         if ax is None:
             columns = min(count, 3) if canvas.aspect() > 0.7 else 1 + (count > 3)
-            rows, width = -(-count // columns), 6.5 if columns == 1 else 4.6
-            size = columns * width, rows * (0.68 * width * canvas.aspect() + 0.9)
+            rows, width = -(-count // columns), 7.4 if columns == 1 else 5.0
+            # Labels and the colour bar take about 2.4 inches of a panel's width.
+            size = columns * width, rows * ((width - 2.4) * canvas.aspect() + 0.85)
             figure = plt.figure(figsize=size, layout="constrained")
             ax = [figure.add_subplot(rows, columns, 1 + panel) for panel in range(count)]
         self.axes_ = np.ravel(ax)
@@ -65,7 +67,11 @@ def _sensor_cells(model: Any, layout: Layout, sensors: Any) -> Any:
     for step in steps_of(model) if sensors is None else [sensors]:
         if hasattr(step, "cells_"):
             return step.cells_ if step.layout_.shapes == layout.shapes else None
-    return None if hasattr(sensors, "fit") else sensors
+    return (
+        None
+        if sensors is None or hasattr(sensors, "fit")
+        else flat_cells(sensors, layout, "sensors")
+    )
 
 
 def _snapshot(fields: Fields, index: int) -> NDArray:
@@ -94,7 +100,7 @@ class ReconstructionDisplay(_MapDisplay):
     ) -> Self:
         """Draw a fitted model's reconstruction of the snapshot `index` of `y` from `X`.
 
-        `sensors` are fitted point sensors or flat cells; a pipeline's own are found. Other
+        `sensors` are fitted point sensors or their indices; a pipeline's own are found. Other
         keywords go to `plot`.
         """
         model, readings = unwrap_reconstructor(estimator, X)
@@ -108,6 +114,8 @@ class ReconstructionDisplay(_MapDisplay):
         cls, y_true: Any, y_pred: Any, *, index: int = 0, sensors: Any = None, **kwargs: Any
     ) -> Self:
         """Draw the snapshot `index` of true and predicted fields, as `from_estimator` does."""
+        if getattr(getattr(y_true, "coords", {}).get("time"), "ndim", None) == 0:
+            y_true = y_true.expand_dims("time")
         truth = read_fields(y_true, "y_true")
         pair = truth, read_fields(y_pred, "y_pred", truth.layout)
         first, second = (_snapshot(fields, index) for fields in pair)
@@ -150,7 +158,7 @@ class ErrorBarDisplay(_MapDisplay):
     ) -> Self:
         """Draw a fitted model's standard error for the row `index` of `X`.
 
-        `sensors` are fitted point sensors or flat cells; a pipeline's own are found. Other
+        `sensors` are fitted point sensors or their indices; a pipeline's own are found. Other
         keywords go to `plot`.
         """
         model, readings = unwrap_reconstructor(estimator, X)
