@@ -32,7 +32,11 @@ def _examine(block: NDArray, dtype: Any) -> tuple[NDArray, NDArray, NDArray | No
     The last is None if there are gaps.
     """
     statistics, sea = np.full((2, block.shape[1]), np.nan), ~np.isnan(block[0])
-    values = block if sea.all() else block.compress(sea, axis=1)
+    values, has_gaps = block, False
+    if not sea.all():
+        block = np.ascontiguousarray(block)  # Or each `compress` would make this copy.
+        values = block.compress(sea, axis=1)
+        has_gaps = not np.isnan(block.compress(~sea, axis=1)).all()
     # Bad values are reported by name below, not by the overflows that they cause first.
     with np.errstate(over="ignore", invalid="ignore"):
         # Taking off the first row makes constant cells exactly zero, and the sum accurate.
@@ -43,7 +47,7 @@ def _examine(block: NDArray, dtype: Any) -> tuple[NDArray, NDArray, NDArray | No
         # No value lies farther from its mean than this, which clears most blocks unread.
         reach = np.sqrt(energy)
         is_clear = ((mean - reach > max(SENTINELS) + 1) & (mean + reach < HUGE / 2)).all()
-    has_gaps = np.isnan(drift).any() or not np.isnan(block.compress(~sea, axis=1)).all()
+    has_gaps |= np.isnan(drift).any()
     if has_gaps or not is_clear:
         check_values(block, "The fields' array")
     if not has_gaps:

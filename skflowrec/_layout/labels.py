@@ -108,7 +108,8 @@ class Labels:
             theirs = np.asarray(found.transpose(*dims))
             if ours.dtype.kind == "f" and not _close(theirs, ours):
                 raise ValueError(
-                    f"The coordinate {key!r} of {name} is not that of the training fields. {SPLIT_HINT}"
+                    f"The coordinate {key!r} of {name} is not that of the training fields. "
+                    + SPLIT_HINT
                 )
         return labelled
 
