@@ -23,7 +23,8 @@ def ours(name, data):
     model = getattr(skflowrec, name)()
     if name == "ShallowDecoderRegressor":
         # A first fit imports torch and skorch, which is not timed for any network.
-        model.set_params(random_state=0).fit(np.eye(9), np.eye(9))
+        noise = np.random.default_rng(0).standard_normal((20, 4))
+        model.set_params(random_state=0).fit(noise[:, :2], noise)
     return regressor(model, data)
 
 
@@ -69,6 +70,7 @@ def perceptron(tuned, data):
 def paper_network(data):
     from baseline import PaperNetwork
 
+    PaperNetwork(epochs=1).fit(np.eye(3), np.eye(3))
     return regressor(PaperNetwork.for_flow(str(data["flow"])), data)
 
 

@@ -58,9 +58,9 @@ def run(path, how):
     elif how == "mapped":
         sk.PODPlus().fit(readings, fields)
     else:
-        # `from_array` would copy an array, so each chunk is read by a task of its own.
+        # `from_array` would copy an array, so each chunk is mapped by a task of its own.
         def read(block_info=None):
-            return np.array(
+            return np.asarray(
                 fields[tuple(slice(*ends) for ends in block_info[None]["array-location"])]
             )
 

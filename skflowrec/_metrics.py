@@ -79,7 +79,9 @@ def nfe(y_true: Any, y_pred: Any, mean: Any, *, cell_weights: Any = None) -> flo
     def visit(block: NDArray, cells: Cells) -> tuple[Sums, NDArray]:
         return (), cell_sums(block, predicted[:, cells], centre[:, cells])
 
-    return pooled_ratio(truth.scan(visit)[1], layout.weights(cell_weights), layout.unit_groups())
+    return pooled_ratio(
+        truth.scan(visit, light=True)[1], layout.weights(cell_weights), layout.unit_groups()
+    )
 
 
 def read_matching(values: Any, truth: Fields, name: str) -> NDArray:

@@ -30,11 +30,16 @@ def add(first: Sums, second: Sums) -> Sums:
     return tuple(map(np.add, first, second)) if first and second else first or second
 
 
-def column_slices(matrix: NDArray, n_threads: int = 1) -> list[slice]:
-    """Cut columns into blocks wide enough for BLAS, of which the threads hold few at once."""
+def column_slices(matrix: NDArray, light: bool, n_threads: int = 1) -> list[slice]:
+    """Cut columns into blocks wide enough for BLAS, of which the threads hold few at once.
+
+    `light` work has no large product, and is faster on blocks that stay in the cache.
+    """
     n, m = matrix.shape
     width = max(
-        min(BLOCK_BYTES // (matrix.itemsize * n), m // (4 + 4 * n_threads)), 2**18 // n, 128
+        min(BLOCK_BYTES // (12 if light else 1) // (matrix.itemsize * n), m // (4 + 4 * n_threads)),
+        2**18 // n,
+        128,
     )
     edges = np.linspace(0, m, -(-m // (width * n_threads)) * n_threads + 1).astype(int).tolist()
     return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
@@ -45,7 +50,9 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def scan_array(matrix: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
+def scan_array(
+    matrix: NDArray, offset: int, visit: Visitor, light: bool
+) -> Iterator[tuple[Cells, Sums, Any]]:
     """Visit the blocks of a matrix in memory or on disk, whose first cell is `offset`.
 
     A large one borrows the threads of BLAS, so that more than the products runs in parallel.
@@ -59,44 +66,52 @@ def scan_array(matrix: NDArray, offset: int, visit: Visitor) -> Iterator[tuple[C
     n_threads = min((library["num_threads"] for library in libraries), default=1)
     # With two cores, the idle thread of BLAS spins away what would be gained.
     if n_threads <= 2:
-        yield from map(run, column_slices(matrix))
+        yield from map(run, column_slices(matrix, light))
         return
-    blocks = column_slices(matrix, n_threads)
+    blocks = column_slices(matrix, light, n_threads)
     with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
         # Waves keep finished blocks from piling up.
         for start in range(0, len(blocks), 2 * n_threads):
             yield from pool.map(run, blocks[start : start + 2 * n_threads])
 
 
-def _scan_chunk(chunk: NDArray, cells: NDArray, visit: Visitor) -> tuple[Sums, NDArray | None]:
+def _scan_chunk(
+    chunk: NDArray, cells: NDArray, visit: Visitor, light: bool
+) -> tuple[Sums, NDArray | None]:
     sums: Sums = ()
     pieces: list[Any] = []
     matrix = chunk.reshape(len(chunk), -1)
-    for columns in column_slices(matrix):
+    for columns in column_slices(matrix, light):
         terms, values = visit(matrix[:, columns], cells[columns])
         sums = add(sums, terms)
         pieces.append(values)
     return sums, None if pieces[0] is None else np.hstack(pieces)
 
 
-def scan_lazy(array: Any, offset: int, visit: Visitor) -> Iterator[tuple[Cells, Sums, Any]]:
+def scan_lazy(
+    array: Any, offset: int, visit: Visitor, light: bool
+) -> Iterator[tuple[Cells, Sums, Any]]:
     """Visit a dask array with the active scheduler, one task for each column of chunks."""
-    from dask import compute, delayed
+    from dask import compute, delayed, threaded
     from dask.array.core import slices_from_chunks
+    from dask.base import get_scheduler
 
     array = array.rechunk({0: -1})
     index = offset + np.arange(prod(array.shape[1:])).reshape(1, *array.shape[1:])
     cells = [index[where].ravel() for where in slices_from_chunks(array.chunks)]
     shared = delayed(visit)
     visits = [
-        delayed(_scan_chunk, nout=2)(chunk, at, shared)
+        delayed(_scan_chunk, nout=2)(chunk, at, shared, light)
         for chunk, at in zip(array.to_delayed().ravel(), cells, strict=True)
     ]
     # Summing in a tree lets the scheduler drop each chunk's terms early.
     sums = [result[0] for result in visits]
     while len(sums) > 1:
         sums = [delayed(reduce)(add, sums[i : i + 4]) for i in range(0, len(sums), 4)]
-    total, pieces = compute(sums[0], [result[1] for result in visits])
+    # Dask's own threads already fill the cores, and would queue for those of BLAS.
+    is_threaded = get_scheduler(collections=[array]) is threaded.get and len(visits) > 1
+    with _blas().limit(limits=1 if is_threaded else None):
+        total, pieces = compute(sums[0], [result[1] for result in visits])
     while pieces:
         yield cells.pop(), total, pieces.pop()
         total = ()

@@ -68,7 +68,7 @@ class Fields:
         """Give fields on the same grid with other values."""
         return replace(self, parts=[matrix], rows=slice(None))
 
-    def scan(self, visit: Visitor) -> tuple[Sums, Any]:
+    def scan(self, visit: Visitor, light: bool = False) -> tuple[Sums, Any]:
         """Make one pass. Gives the sums of `visit`'s terms, and its per-cell rows side by side."""
         dtype, rows = self.layout.dtype, self.rows
 
@@ -79,7 +79,7 @@ class Fields:
         gathered, offset = None, 0
         for part, _ in self._scannable:
             scan = scan_lazy if is_lazy(part) else scan_array
-            for cells, terms, values in scan(part, offset, visit_floats):
+            for cells, terms, values in scan(part, offset, visit_floats, light):
                 sums = add(sums, terms)
                 if values is not None:
                     if gathered is None:

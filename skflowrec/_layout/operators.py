@@ -51,4 +51,4 @@ def apply_matrix(matrix: Any, fields: Fields) -> NDArray:
             return (part @ values,), None
         return (np.where(abs(part) @ gaps > 0, np.nan, part @ np.where(gaps, 0, values)),), None
 
-    return np.ascontiguousarray(fields.scan(visit)[0][0].T)
+    return np.ascontiguousarray(fields.scan(visit, light=True)[0][0].T)

@@ -12,12 +12,13 @@ def cell_sums(truth: NDArray, predicted: NDArray, centre: NDArray | None = None)
     `centre=None` is the cell's own mean. Gaps in the truth do not count, nor the model's
     land: the cells where `centre` is always NaN or, without one, the prediction.
     """
-    check_values(truth, "The true fields' array")
-    error = truth - predicted
-    sums = _sums(
-        error,
-        truth - (truth.mean(axis=0, dtype=float).astype(truth.dtype) if centre is None else centre),
-    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        error = truth - predicted
+        mean = truth.mean(axis=0, dtype=float).astype(truth.dtype) if centre is None else centre
+        sums = _sums(error, truth - mean)
+    # A fill value lies hundreds away from real ones, so smaller sums clear the block.
+    if not (sums < 1e5).all():
+        check_values(truth, "The true fields' array")
     sums = np.vstack([sums, np.full(truth.shape[1], len(truth))])
     odd = np.flatnonzero(np.isnan(sums).any(axis=0))
     sums[:, odd] = 0

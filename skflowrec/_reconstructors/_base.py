@@ -344,7 +344,7 @@ class Reconstructor(RegressorMixin, BaseEstimator):
             sums = cell_sums(block, rows @ expansion[:, cells])
             return (sums.sum(axis=1) if weights is None else sums @ weights[cells],), None
 
-        error, variance, count = fields.scan(visit)[0][0]
+        error, variance, count = fields.scan(visit, light=True)[0][0]
         if not count:
             raise ValueError("y has no value on any cell that the training fields had.")
         return float(error), float(variance), float(count)

@@ -9,9 +9,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from .._solvers.gappy import Gappy
 from .._solvers.ridge import Ridge, factor_readout, squared_norms, tune_ridge
 from .._solvers.scaling import raw_scale
+from .._support.cache import memoize
 from .._support.estimators import AUTO, at_least
 from ._modal import ModalReconstructor
 from ._reduced import Fit, Reduced
+
+# A search over alpha factors the same readings for each candidate.
+_factor = memoize(Ridge.of_features)
 
 
 class PODPlus(ModalReconstructor):
@@ -99,7 +103,7 @@ class PODPlus(ModalReconstructor):
             self.sensor_scale_, self.alpha_ = tune_ridge(
                 data.readings, data.coordinates, data.folds
             )
-        ridge = Ridge.of_features(data.readings / self.sensor_scale_)
+        ridge = _factor(data.readings / self.sensor_scale_)
         weights = ridge.weights(data.coordinates, self.alpha_) / self.sensor_scale_[:, None]
         self.gain_, directions = factor_readout(weights)
         self.offset_, self.design_ = data.readings.mean(axis=0), ridge.right.T * ridge.singular
@@ -109,7 +113,7 @@ class PODPlus(ModalReconstructor):
     def _held_out(self, data: Reduced) -> NDArray:
         if not self._is_plain_ridge:
             return super()._held_out(data)
-        ridge = Ridge.of_features(data.readings / self.sensor_scale_)
+        ridge = _factor(data.readings / self.sensor_scale_)
         return ridge.residuals(data.coordinates, data.folds, self.alpha_)
 
     def _held_out_errors(self, data: Reduced) -> NDArray:

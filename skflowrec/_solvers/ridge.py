@@ -111,7 +111,10 @@ class Ridge:
         return float(errors.min()), float(alphas[errors.argmin()])
 
     def _centred(self, targets: NDArray) -> NDArray:
-        return targets - targets.mean(axis=0) if self.intercept else targets
+        mean = targets.mean(axis=0) * self.intercept
+        # Coordinates are mostly centred already, and as large as anything here to copy.
+        is_centred = np.linalg.norm(mean) <= 10 * EPS * np.linalg.norm(targets[0])
+        return targets if is_centred else targets - mean
 
     @property
     def _interpolates(self) -> bool:
@@ -143,8 +146,10 @@ class Ridge:
         if folds.is_loo:
             left = self.left[folds.rows]
             slack = 0 if self._interpolates else self._slack(folds.rows)
-            fitted = outside[folds.rows] + left @ (removed[:, None] * inside)
-            return fitted / (slack + left**2 @ removed)[:, None]
+            residuals = left @ (removed[:, None] * inside)
+            residuals += outside[folds.rows]
+            residuals /= (slack + left**2 @ removed)[:, None]
+            return residuals
         root = np.sqrt(removed)
         inside = root[:, None] * inside
         blocks = (self.left[test] * root for test in folds.tests)
