@@ -1,9 +1,9 @@
 """Sphinx settings."""
 
-from importlib.metadata import version
+from importlib import metadata
 
 project = html_title = "skflowrec"
-release = version("skflowrec")
+release = metadata.version("skflowrec")
 copyright = "2027, the skflowrec developers"
 
 extensions = [

@@ -14,7 +14,6 @@ from sklearn.utils import Tags
 
 from .._basis.basis import Basis, require_room
 from .._basis.pod import decompose
-from .._basis.spectrum import principal_axes
 from .._layout.blocks import Cells, Sums, map_rows
 from .._layout.fields import Fields, read_fields
 from .._layout.grid import Layout
@@ -254,27 +253,15 @@ class Reconstructor(RegressorMixin, BaseEstimator):
         return self._weights_of(checked(values)) @ self.expansion_[:, cells]
 
     def _std_rows(self, values: NDArray, cells: Cells) -> NDArray:
-        """Give the error bars, widened by what each row's dead sensors would have told.
+        def loss_without(dead: NDArray) -> NDArray:
+            """Hide the same sensors in some training readings, and see what changes."""
+            sample = self.reference_[evenly(len(self.reference_), 128)]
+            return self._coefficients_of(np.where(dead, np.nan, sample)) - self._coefficients(
+                sample
+            )
 
-        That loss is measured by hiding the same sensors in some training readings.
-        """
-        deviation, missing = self.error_bars_.deviation[cells], np.isnan(checked(values))
-        std = np.tile(deviation, (len(values), 1))
-        if not missing.any():
-            return std
-        sample = self.reference_[evenly(len(self.reference_), 128)]
-        complete, components = self._coefficients(sample), self.expansion_[:-1, cells]
-        patterns, which = np.unique(missing, axis=0, return_inverse=True)
-        for number, dead in enumerate(patterns):
-            if dead.all():
-                std[which == number] = self.error_bars_.spread[cells]
-            elif dead.any():
-                loss = self._coefficients_of(np.where(dead, np.nan, sample)) - complete
-                energy, axes = principal_axes(loss / np.sqrt(len(sample)))
-                main = np.cumsum(energy) - energy < 0.999 * energy.sum()
-                fields = (axes * np.sqrt(energy))[:, main].T.astype(std.dtype) @ components
-                std[which == number] = np.sqrt(deviation**2 + squared_norms(fields.T))
-        return std
+        missing = np.isnan(checked(values))
+        return self.error_bars_.for_rows(missing, loss_without, self.expansion_[:-1], cells)
 
     def _evaluate(self, X: Any, region: Any, with_std: bool) -> tuple[Callable, list[Any]]:
         """Give the predictions, and perhaps error bars, as matrices, and what wraps them."""

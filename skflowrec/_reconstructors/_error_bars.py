@@ -1,13 +1,17 @@
 """The components and each cell's error bar, from one pass over the snapshots."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._basis.basis import Basis, require_room
+from .._basis.spectrum import principal_axes
+from .._layout.blocks import Cells
 from .._solvers.calibration import row_sketch, tail_quantiles
 from .._solvers.folds import evenly
+from .._solvers.ridge import squared_norms
 from ._reduced import Fit
 
 MAX_ROWS, SAMPLED_CELLS, SAMPLED_ROWS = 4000, 128, 512
@@ -20,6 +24,34 @@ class ErrorBars:
     deviation: NDArray
     spread: NDArray
     quantiles: NDArray
+
+    def for_rows(
+        self,
+        missing: NDArray,
+        loss_without: Callable[[NDArray], NDArray],
+        components: NDArray,
+        cells: Cells,
+    ) -> NDArray:
+        """Give each row's deviations at `cells`, widened for the sensors that it is `missing`.
+
+        `loss_without` gives samples of what a mask of dead sensors does to the coefficients.
+        """
+        deviation = self.deviation[cells]
+        std = np.tile(deviation, (len(missing), 1))
+        if not missing.any():
+            return std
+        components = components[:, cells]
+        patterns, which = np.unique(missing, axis=0, return_inverse=True)
+        for number, dead in enumerate(patterns):
+            if dead.all():
+                std[which == number] = self.spread[cells]
+            elif dead.any():
+                loss = loss_without(dead)
+                energy, axes = principal_axes(loss / np.sqrt(len(loss)))
+                main = np.cumsum(energy) - energy < 0.999 * energy.sum()
+                fields = (axes * np.sqrt(energy))[:, main].T.astype(std.dtype) @ components
+                std[which == number] = np.sqrt(deviation**2 + squared_norms(fields.T))
+        return std
 
 
 def expand_fit(basis: Basis, fit: Fit) -> tuple[NDArray, ErrorBars]:
