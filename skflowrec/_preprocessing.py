@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ._layout.labels import is_labelled
 from ._layout.readings import is_frame, like_readings, read_readings
-from ._layout.values import check_sentinels, float_type, unmask
+from ._layout.values import check_sentinels, float_type, is_lazy, unmask
 from ._support.estimators import generator
 
 
@@ -96,7 +96,7 @@ def delay_embed(S: Any, lags: Any, at: Any = None) -> Any:
         raise ValueError(f"at must give positions among the {n} rows of S: {error}") from None
     sources = (rows[:, None] - steps.astype(int)).ravel()
     picked = readings.values[np.maximum(sources, 0)]
-    values = unmask(picked.compute() if hasattr(picked, "compute") else picked, float_type(picked))
+    values = unmask(picked.compute() if is_lazy(picked) else picked, float_type(picked))
     values[sources < 0] = np.nan
     values = values.reshape(len(rows), len(steps) * p)
     if not (is_frame(S) or is_labelled(S)):

@@ -12,6 +12,7 @@ from sklearn.model_selection import BaseCrossValidator, cross_val_score
 
 from .._basis.basis import Basis
 from .._basis.survey import centre
+from .._layout.fields import Fields
 from .._layout.labels import SPLIT_HINT, is_labelled, sample_dimension
 from .._layout.values import unmask
 from .._reconstructors._base import Reconstructor
@@ -55,21 +56,22 @@ class FastScorer:
         model, X = unwrap(estimator, X)
         if not isinstance(model, Reconstructor):
             return -_refitted_error(model, X, y, self.cv)
-        data = _training_problem(model, X, y, self.cv)
+        values, fields = model._read(X).load(), model._read_pair(X, y, model.layout_)[1]
+        data = _training_problem(model, values, fields, self.cv)
         if data is None:
             error, _, count = model._sums_of_squares(X, y)
             return -error / count
         errors = model._held_out_errors(data) + data.basis.small.unresolved[data.folds.rows]
-        judged = best_read(model._read(X).load()[data.basis.rows], data.coordinates)
+        judged = best_read(values[data.basis.rows], data.coordinates)
         return -data.folds.average(errors, judged) / data.basis.total_weight
 
 
-def _training_problem(model: Reconstructor, X: Any, y: Any, cv: Any) -> Reduced | None:
-    """Give the reduced problem if `y` are the fields that `model` was fitted on."""
-    values = model._read(X).load()
+def _training_problem(
+    model: Reconstructor, values: NDArray, fields: Fields, cv: Any
+) -> Reduced | None:
+    """Give the reduced problem if `fields` are those that `model` was fitted on."""
     if len(values) != len(model.rows_):
         return None
-    fields = model._read_pair(X, y, model.layout_)[1]
     basis = model._decompose(fields.select(np.flatnonzero(model.rows_)), model.precision_)
     if not _has_moments_of(model, basis):
         return None
@@ -190,12 +192,12 @@ def loo_residuals(estimator: Any, X: Any, y: Any, cv: Any = "loo") -> Any:
     """
     fitted = clone(getattr(estimator, "best_estimator_", estimator)).fit(X, y)
     model, X = unwrap_reconstructor(fitted, X)
-    data = _training_problem(model, X, y, cv)
+    readings, fields = model._read_pair(X, y)
+    data = _training_problem(model, readings.load(), fields, cv)
     assert data is not None
     basis, rows = data.basis, data.folds.rows
     if len(np.unique(rows)) < len(rows):
         raise ValueError("cv holds some rows out more than once, so they have no one residual.")
-    fields = model._read_pair(X, y)[1]
     predicted = np.zeros((len(fields), data.coordinates.shape[1]))
     predicted[basis.rows[rows]] = data.coordinates[rows] - model._held_out(data)
     residuals = basis.expand(predicted)

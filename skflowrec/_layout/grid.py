@@ -30,6 +30,11 @@ class Layout:
         return sum(map(prod, self.shapes))
 
     @property
+    def sample_dim(self) -> str | None:
+        """Name the dimension along the snapshots, if there are labels."""
+        return self.labels.sample_dim if self.labels else None
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Give the grid as one array: variables are stacked, or chained if their grids differ."""
         if len(self.shapes) == 1:

@@ -183,15 +183,13 @@ class Reconstructor(RegressorMixin, BaseEstimator):
     @staticmethod
     def _read_pair(X: Any, y: Any, like: Layout | None = None) -> tuple[Readings, Fields]:
         fields = read_fields(y, "y", like)
-        labels = fields.layout.labels
-        readings = read_readings(X, labels.sample_dim if labels else None)
+        readings = read_readings(X, fields.layout.sample_dim)
         check_paired(readings, fields)
         return readings, fields
 
     def _read(self, X: Any) -> Readings:
         self._check_fitted()
-        labels = self.layout_.labels
-        readings = read_readings(X, labels.sample_dim if labels else None)
+        readings = read_readings(X, self.layout_.sample_dim)
         check_sensors(self, readings)
         return readings
 
@@ -253,15 +251,17 @@ class Reconstructor(RegressorMixin, BaseEstimator):
         return self._weights_of(checked(values)) @ self.expansion_[:, cells]
 
     def _std_rows(self, values: NDArray, cells: Cells) -> NDArray:
+        missing, bars = np.isnan(checked(values)), self.error_bars_
+        if not missing.any():
+            return np.tile(bars.deviation[cells], (len(values), 1))
+        sample = self.reference_[evenly(len(self.reference_), 128)]
+        complete = self._coefficients(sample)
+
         def loss_without(dead: NDArray) -> NDArray:
             """Hide the same sensors in some training readings, and see what changes."""
-            sample = self.reference_[evenly(len(self.reference_), 128)]
-            return self._coefficients_of(np.where(dead, np.nan, sample)) - self._coefficients(
-                sample
-            )
+            return self._coefficients_of(np.where(dead, np.nan, sample)) - complete
 
-        missing = np.isnan(checked(values))
-        return self.error_bars_.for_rows(missing, loss_without, self.expansion_[:-1], cells)
+        return bars.widened(missing, loss_without, self.expansion_[:-1], cells)
 
     def _evaluate(self, X: Any, region: Any, with_std: bool) -> tuple[Callable, list[Any]]:
         """Give the predictions, and perhaps error bars, as matrices, and what wraps them."""

@@ -267,7 +267,7 @@ class ShallowDecoderRegressor(Reconstructor):
             "device": self.device_,
             "solved_readout": self.solved_readout_,
         }
-        modes = None if self.loss == "squared_error" else data.expand()
+        modes = None if self.loss == "squared_error" else data.weighted_modes()
         rng = np.random.default_rng(self.random_state)
         choice = choose(
             data.readings, data.coordinates, data.folds, params, self._solvers(), modes, rng

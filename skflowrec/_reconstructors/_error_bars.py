@@ -25,7 +25,7 @@ class ErrorBars:
     spread: NDArray
     quantiles: NDArray
 
-    def for_rows(
+    def widened(
         self,
         missing: NDArray,
         loss_without: Callable[[NDArray], NDArray],
@@ -38,8 +38,6 @@ class ErrorBars:
         """
         deviation = self.deviation[cells]
         std = np.tile(deviation, (len(missing), 1))
-        if not missing.any():
-            return std
         components = components[:, cells]
         patterns, which = np.unique(missing, axis=0, return_inverse=True)
         for number, dead in enumerate(patterns):

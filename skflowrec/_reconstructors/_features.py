@@ -29,7 +29,8 @@ class FeatureReconstructor(Reconstructor):
         """Fit the weights, and the penalty if it is "auto"."""
         features, targets = self._features(data.readings), data.coordinates
         ridge = self._factor(features)
-        self.alpha_ = ridge.tune(condense(targets), data.folds, self._given_alpha)[1]
+        given = self._given_alpha
+        self.alpha_ = ridge.tune(condense(targets), data.folds)[1] if given is None else given
         residuals = ridge.residuals(targets, data.folds, self.alpha_)
         weights = ridge.weights(targets, self.alpha_)
         readout = np.vstack([weights, targets.mean(axis=0) - features.mean(axis=0) @ weights])

@@ -94,8 +94,9 @@ class GappyPOD(ModalReconstructor):
         start = Gappy(None, 0.0 if tune_alpha else float(self.alpha), np.ones(p), self.l1_ratio)
         if not callable(self.operator):
             ranks = self._ranks(data, most=2 * p if self.alpha else p)
-            self._keep(self._tune(data, start, ranks, tune_alpha))
-            return self._solve(data)
+            sensed = self._sensed(data)
+            self._keep(self._tune(data, sensed, start, ranks, tune_alpha))
+            return self._solve(data, sensed)
         if self.l1_ratio:
             raise ValueError("With a function as operator the penalty is ridge: set l1_ratio=0.")
         sensors = NonlinearSensors(self.operator, data)

@@ -48,7 +48,7 @@ class ModalReconstructor(Reconstructor):
         return [min(int(self.n_components), rank)]
 
     def _sensed(self, data: Reduced) -> NDArray:
-        """Give the readings from which the design is learned."""
+        """Give the readings from which the design is learned; an operator takes a pass."""
         if self.operator is None:
             return data.readings
         basis = data.basis
@@ -67,7 +67,9 @@ class ModalReconstructor(Reconstructor):
             return r if problem.sparsity else None
         return min(r, max(1 << max(problem.rank - 1, 0).bit_length(), min(p, 64)))
 
-    def _tune(self, data: Reduced, start: Gappy, ranks: list[Any], tune_alpha: bool) -> Gappy:
+    def _tune(
+        self, data: Reduced, sensed: NDArray, start: Gappy, ranks: list[Any], tune_alpha: bool
+    ) -> Gappy:
         """Choose among `ranks`, and the penalty if asked, with the scale of the sensors."""
         start = replace(start, rank=ranks[-1], scale=raw_scale(data.readings))
         if len(ranks) == 1 and not tune_alpha:
@@ -76,16 +78,15 @@ class ModalReconstructor(Reconstructor):
         scales = candidate_scales(data.readings) if tune_alpha or not start.alpha else [start.scale]
         if start.l1_ratio:
             # Each row is a problem of its own, so the ridge problem narrows the field first.
-            ridge = self._tune(data, replace(start, l1_ratio=0.0), ranks, tune_alpha)
+            ridge = self._tune(data, sensed, replace(start, l1_ratio=0.0), ranks, tune_alpha)
             ranks, scales = sorted({ridge.rank, ranks[-1]}), [ridge.scale]
         folds = data.folds.thin(50 if start.l1_ratio else 256 if data.folds.is_loo else 2000)
-        inputs = data.coordinates, self._sensed(data), data.readings, folds
-        views = holdouts(*inputs, self._depth(start, data))
+        views = holdouts(data.coordinates, sensed, data.readings, folds, self._depth(start, data))
         return tune_gappy(start, views, ranks, scales, tune_alpha)
 
-    def _solve(self, data: Reduced) -> Fit:
+    def _solve(self, data: Reduced, sensed: NDArray) -> Fit:
         """Set up `_problem` on all rows."""
-        problem, sensed, energy = self._problem(), self._sensed(data), data.basis.small.energy
+        problem, energy = self._problem(), data.basis.small.energy
         design = learn_design(data.coordinates, sensed)
         self.offset_ = sensed.mean(axis=0)
         self.design_ = problem.prepare(design, energy)[0]

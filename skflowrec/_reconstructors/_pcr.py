@@ -69,6 +69,7 @@ class PCRReconstructor(ModalReconstructor):
 
     def _fit_map(self, data: Reduced) -> Fit:
         ranks = self._ranks(data, most=data.readings.shape[1])
-        best = self._tune(data, Gappy(None, 0.0, np.ones(0)), ranks, tune_alpha=False)
+        sensed = self._sensed(data)
+        best = self._tune(data, sensed, Gappy(None, 0.0, np.ones(0)), ranks, tune_alpha=False)
         self.n_components_, self.sensor_scale_ = best.rank or 0, best.scale
-        return self._solve(data)
+        return self._solve(data, sensed)

@@ -96,9 +96,9 @@ class PODPlus(ModalReconstructor):
         self.alpha_ = 0.0 if tune_alpha else float(self.alpha)
         self.sensor_scale_ = raw_scale(data.readings)
         if not self._is_plain_ridge:
-            best = self._tune(data, self._problem(), [None], tune_alpha)
+            best = self._tune(data, data.readings, self._problem(), [None], tune_alpha)
             self.sensor_scale_, self.alpha_ = best.scale, best.alpha
-            return self._solve(data)
+            return self._solve(data, data.readings)
         if tune_alpha:
             self.sensor_scale_, self.alpha_ = tune_ridge(
                 data.readings, data.coordinates, data.folds

@@ -33,10 +33,10 @@ class Reduced:
             self, readings=self.readings[rows], coordinates=self.coordinates[rows], folds=folds
         )
 
-    def expand(self, directions: NDArray | None = None) -> NDArray:
-        """Give the valid cells of `directions` (None: the modes), times the cells' weights."""
+    def weighted_modes(self) -> NDArray:
+        """Give the modes on the valid cells, times the cells' weights."""
         sea = self.basis.sea
-        fields = self.basis.expand(directions)[:, sea]
+        fields = self.basis.expand()[:, sea]
         return fields if self.basis.weights is None else fields * self.basis.weights[sea]
 
 

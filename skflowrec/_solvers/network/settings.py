@@ -23,7 +23,6 @@ class Settings:
     activation: str
     skip_connection: bool
     solved_readout: bool
-    loss: str
     batch_norm: bool
     dropout: float
     jitter: float
